@@ -1,0 +1,87 @@
+//! Tables as a catalog or a model describes them.
+
+use crate::{Facts, Sql, TableName, ToSql, Type, fact};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Table {
+    pub name: TableName,
+    pub columns: Vec<Column>,
+    pub constraints: Vec<Constraint>,
+    /// The foreign keys that point here. Each names the table that holds it.
+    pub referenced_by: Vec<Reference>,
+    /// What holds for this table alone: see [`fact::table`](crate::fact::table).
+    pub facts: Facts,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Column {
+    pub name: String,
+    pub ty: Type,
+    pub nullable: bool,
+    /// The expression that a model gives as the default.
+    pub default: Option<Sql>,
+    /// See [`fact::column`](crate::fact::column).
+    pub facts: Facts,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Constraint {
+    pub name: Option<String>,
+    pub rule: Rule,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Rule {
+    PrimaryKey(Vec<String>),
+    Unique(Vec<String>),
+    References(Reference),
+    Check(Sql),
+}
+
+/// A foreign key, seen from one of its two tables.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reference {
+    pub columns: Vec<String>,
+    pub other_table: TableName,
+    /// In the order of `columns`. Empty where a model leaves them to the other table's primary key.
+    pub other_columns: Vec<String>,
+    /// Whether deleting a parent deletes or changes its children.
+    pub cascades: bool,
+}
+
+impl Table {
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+
+    pub fn primary_key(&self) -> Option<&[String]> {
+        self.constraints.iter().find_map(|constraint| match &constraint.rule {
+            Rule::PrimaryKey(columns) => Some(columns.as_slice()),
+            _ => None,
+        })
+    }
+
+    /// The statement that adds `rows`, a SELECT or a VALUES list, and fails rather than skip or replace one.
+    pub fn insert(&self, columns: &[Column], rows: &Sql) -> Sql {
+        let template = self.facts.get(fact::table::INSERT).unwrap_or("insert into {table} ({columns})\n{rows}");
+        Sql::fill(template, &[("table", self), ("columns", &columns), ("rows", rows)])
+    }
+}
+
+impl Column {
+    pub fn new(name: impl Into<String>, ty: Type) -> Self {
+        Self { name: name.into(), ty, nullable: true, default: None, facts: Facts::default() }
+    }
+}
+
+impl ToSql for Table {
+    fn to_sql(&self) -> Sql {
+        self.name.to_sql()
+    }
+}
+
+impl ToSql for Column {
+    fn to_sql(&self) -> Sql {
+        Sql::name(&self.name)
+    }
+}

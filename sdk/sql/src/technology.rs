@@ -1,0 +1,200 @@
+//! What an engine can do and how it is spelt, as data.
+//!
+//! Facts are text under text keys, so a new one breaks no built plugin and no connector. Most hold a template of SQL
+//! with holes in braces. Where a fact is missing, standard SQL applies or the engine lacks the feature.
+
+use std::collections::BTreeMap;
+
+use crate::{Column, Name, Sql, ToSql, Type};
+
+/// The keys of facts.
+pub mod fact {
+    /// For messages only: code that decides by it would fail the next engine.
+    pub const NAME: &str = "name";
+    /// Present where the server runs SQL. Names the grammar to parse that SQL by, such as `postgresql`.
+    pub const SYNTAX: &str = "syntax";
+    /// `transaction`, `statement` or `none`: the largest change that applies wholly or not at all.
+    pub const ATOMICITY: &str = "atomicity";
+    /// Present where creating a table takes part in the transaction.
+    pub const TRANSACTIONAL_DDL: &str = "transactional-ddl";
+    /// The character around a quoted name. By default `"`.
+    pub const QUOTE: &str = "quote";
+    /// The most bytes that a name can have.
+    pub const NAME_LENGTH: &str = "name-length";
+    /// `lower` or `upper`, where the engine changes the case of an unquoted name.
+    pub const UNQUOTED_CASE: &str = "unquoted-case";
+    /// Present where decimals are stored as doubles.
+    pub const DECIMALS_ARE_DOUBLES: &str = "decimals-are-doubles";
+    /// `type.KEYWORD` spells that [`Type`](crate::Type), with the hole `{limits}`.
+    pub const TYPE: &str = "type.";
+    /// `literal.date` and `literal.timestamp` make one from the quoted `{text}`.
+    pub const LITERAL: &str = "literal.";
+    /// `fits.KEYWORD`, or else `fits.`, is a condition: `{value}` is unchanged when stored as the engine's `{type}`.
+    /// `{limits}` are that type's, and `{portable}` is its spelling in Eltra, quoted.
+    pub const FITS: &str = "fits.";
+    /// A condition that raises an error when it is evaluated for `{value}`, which is bound for `{column}`.
+    pub const REFUSE: &str = "refuse";
+    /// Makes the text `{value}` a `{type}`, where the engine will not do so on assignment.
+    pub const CAST_TEXT: &str = "cast-text";
+    /// Makes the float `{value}` a decimal with all its digits, where assignment would drop some.
+    pub const CAST_FLOAT: &str = "cast-float";
+    /// Present where a foreign key names its parent without a schema.
+    pub const UNQUALIFIED_REFERENCES: &str = "unqualified-references";
+    /// Present where `*` gives the columns of a USING join in the left table's order, not first.
+    pub const JOINT_COLUMNS_STAY: &str = "joint-columns-stay";
+    /// The schema in which a connection's private tables are found.
+    pub const TEMPORARY_SCHEMA: &str = "temporary-schema";
+    /// Creates the private `{table}` with the `{definition}`.
+    pub const CREATE_TEMPORARY: &str = "create-temporary";
+    /// The first row of `{query}`.
+    pub const FIRST_ROW: &str = "first-row";
+    /// Gathers statistics on `{table}`.
+    pub const ANALYZE: &str = "analyze";
+    /// Puts off the checking of foreign keys until the commit.
+    pub const DEFER_REFERENCES: &str = "defer-references";
+
+    /// `option.NAME` is an option that a model gives to a table or a column.
+    pub const OPTION: &str = "option.";
+
+    /// Facts of one table.
+    pub mod table {
+        /// Empties `{table}` within the transaction. Present only where that is allowed and cannot be told from a
+        /// DELETE.
+        pub const TRUNCATE: &str = "truncate";
+        /// Keeps every other program from writing `{table}` until the transaction ends.
+        pub const LOCK: &str = "lock";
+        /// Inserts `{rows}` into the `{columns}` of `{table}`, where the standard statement would skip or replace some.
+        pub const INSERT: &str = "insert";
+        /// Present where the rows may also be those of another table: a view, a partition or a parent.
+        pub const SHARES_ROWS: &str = "shares-rows";
+        /// Present where the connector's bulk path cannot fill the table, so that rows must come by INSERT.
+        pub const NO_BULK_PATH: &str = "no-bulk-path";
+    }
+
+    /// Facts of one column.
+    pub mod column {
+        /// The type as its own engine spells it.
+        pub const NATIVE_TYPE: &str = "native-type";
+        /// Present where `*` leaves the column out.
+        pub const HIDDEN: &str = "hidden";
+        /// Present on the columns that say where a row is, in a table with no primary key.
+        pub const LOCATES: &str = "locates";
+        /// Present where the engine computes the column, so that it cannot be written.
+        pub const GENERATED: &str = "generated";
+        /// Present where the engine would replace a NULL with a value of its own.
+        pub const FILLS_NULLS: &str = "fills-nulls";
+        /// Present where nothing declares the type, so that the column can be read as any.
+        pub const UNTYPED: &str = "untyped";
+        /// Present where sniffing found a number that a double would change.
+        pub const EXCEEDS_DOUBLE: &str = "exceeds-double";
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Facts(BTreeMap<String, String>);
+
+impl Facts {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+
+    pub fn set(&mut self, key: &str, value: impl Into<String>) {
+        self.0.insert(key.into(), value.into());
+    }
+
+    /// States a fact that has no value, if it `holds`.
+    pub fn flag(&mut self, key: &str, holds: bool) {
+        if holds {
+            self.set(key, "");
+        }
+    }
+
+    /// The template under `key`, filled in.
+    pub fn sql(&self, key: &str, arguments: &[(&str, &dyn ToSql)]) -> Option<Sql> {
+        self.get(key).map(|template| Sql::fill(template, arguments))
+    }
+}
+
+impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Facts {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(facts: I) -> Self {
+        Self(facts.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+    }
+}
+
+impl IntoIterator for Facts {
+    type Item = (String, String);
+    type IntoIter = std::collections::btree_map::IntoIter<String, String>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+/// The facts of one kind of server.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Technology {
+    pub facts: Facts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Atomicity {
+    Transaction,
+    Statement,
+    None,
+}
+
+impl Technology {
+    pub fn name(&self) -> &str {
+        self.facts.get(fact::NAME).unwrap_or("this server")
+    }
+
+    pub fn runs_sql(&self) -> bool {
+        self.facts.has(fact::SYNTAX)
+    }
+
+    pub fn atomicity(&self) -> Atomicity {
+        match self.facts.get(fact::ATOMICITY) {
+            Some("transaction") => Atomicity::Transaction,
+            Some("statement") => Atomicity::Statement,
+            _ => Atomicity::None,
+        }
+    }
+
+    pub fn name_length(&self) -> usize {
+        self.facts.get(fact::NAME_LENGTH).and_then(|length| length.parse().ok()).unwrap_or(usize::MAX)
+    }
+
+    /// The name that the engine would store if it were given this one.
+    pub fn fold(&self, name: &Name) -> String {
+        match self.facts.get(fact::UNQUOTED_CASE) {
+            Some("lower") if !name.quoted => name.text.to_ascii_lowercase(),
+            Some("upper") if !name.quoted => name.text.to_ascii_uppercase(),
+            _ => name.text.clone(),
+        }
+    }
+
+    /// A name of Eltra's own making, cut to the engine's limit. What sets it apart from others must come first.
+    pub fn shorten(&self, mut name: String) -> String {
+        name.truncate(name.floor_char_boundary(self.name_length()));
+        name
+    }
+
+    pub fn first_row(&self, query: &Sql) -> Sql {
+        Sql::fill(self.facts.get(fact::FIRST_ROW).unwrap_or("select * from ({query}) q limit 1"), &[("query", query)])
+    }
+
+    pub fn spell(&self, ty: Type) -> Sql {
+        let limits = Sql::code(ty.limits());
+        let spelling = self.facts.sql(&[fact::TYPE, ty.keyword()].concat(), &[("limits", &limits)]);
+        spelling.unwrap_or_else(|| Sql::code(ty.to_string()))
+    }
+
+    /// The type of a column on this engine, which a column from the engine's own catalog brings with it.
+    pub fn type_of(&self, column: &Column) -> Sql {
+        column.facts.get(fact::column::NATIVE_TYPE).map_or_else(|| self.spell(column.ty), Sql::code)
+    }
+}
