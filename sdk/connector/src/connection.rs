@@ -1,0 +1,146 @@
+//! What a connector implements. `connector.proto` says what each call must do.
+
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use eltra_sql::{Column, Name, Table, TableName, Technology};
+
+use crate::{Batch, Class, Error, Result};
+
+/// One technology.
+#[async_trait]
+pub trait Connector: Send + Sync + 'static {
+    async fn open(&self, server: Server) -> Result<Opened>;
+}
+
+/// Where to connect. It has no `Debug`, since both the URL and the password may be secret.
+#[derive(Clone)]
+pub struct Server {
+    pub url: String,
+    pub password: Option<String>,
+    pub directory: PathBuf,
+    pub read_only: bool,
+}
+
+impl Server {
+    /// The path in a URL such as `file:data` or `sqlite:///srv/dw.db`.
+    pub fn path(&self) -> PathBuf {
+        let path = self.url.split_once(':').map_or("", |(_, path)| path);
+        self.directory.join(path.strip_prefix("//").unwrap_or(path))
+    }
+}
+
+pub struct Opened {
+    pub connection: Box<dyn Connection>,
+    pub technology: Technology,
+    pub identity: String,
+}
+
+/// One connection. Any call but `commit` may be dropped halfway, and is then followed by `close` alone.
+#[async_trait]
+pub trait Connection: Send {
+    async fn list(&mut self, schema: Option<&str>) -> Result<Vec<String>>;
+
+    async fn catalog(&mut self, lookup: &Lookup) -> Result<Table>;
+
+    async fn read(&mut self, source: Source, columns: Vec<Column>, sink: &mut dyn RowSink) -> Result<Tally>;
+
+    async fn write(&mut self, _table: &TableName, _columns: Vec<Column>, _rows: &mut dyn RowSource) -> Result<u64> {
+        Err(Error::unsupported("write rows"))
+    }
+
+    async fn describe(&mut self, _query: &str) -> Result<Vec<Column>> {
+        Err(Error::unsupported("run SQL"))
+    }
+
+    async fn execute(&mut self, _statement: &str) -> Result<u64> {
+        Err(Error::unsupported("run SQL"))
+    }
+
+    async fn begin(&mut self) -> Result<()> {
+        Err(Error::unsupported("begin a transaction"))
+    }
+
+    /// Called within a transaction. The turn lasts until the connection closes, or at least until the commit.
+    async fn lock(&mut self, _table: &TableName) -> Result<()> {
+        Err(Error::unsupported("lock a table"))
+    }
+
+    async fn savepoint(&mut self) -> Result<()> {
+        Err(Error::unsupported("set a savepoint"))
+    }
+
+    async fn undo(&mut self) -> Result<()> {
+        Err(Error::unsupported("roll back to a savepoint"))
+    }
+
+    async fn commit(&mut self) -> Result<()> {
+        Err(Error::unsupported("commit"))
+    }
+
+    /// Rolls back and disconnects, having first stopped the statement of an `interrupted` call.
+    async fn close(self: Box<Self>, _interrupted: bool) {}
+}
+
+/// How to find a table.
+#[derive(Clone, Debug)]
+pub struct Lookup {
+    pub schema: Option<String>,
+    pub name: Name,
+    pub model: Option<Table>,
+    pub sniff: Vec<String>,
+}
+
+impl Lookup {
+    pub fn new(schema: Option<String>, name: Name) -> Self {
+        Self { schema, name, model: None, sniff: Vec::new() }
+    }
+
+    /// Picks the one candidate that the name means.
+    pub fn choose<T>(&self, candidates: impl IntoIterator<Item = T>, name_of: impl Fn(&T) -> &str) -> Result<T> {
+        match self.name.find(candidates, &name_of) {
+            eltra_sql::Match::One(found) => Ok(found),
+            eltra_sql::Match::None => Err(Error::new(Class::NotFound, format!("there is no table `{}`", self.name))),
+            eltra_sql::Match::Ambiguous(one, other) => {
+                let (name, one, other) = (&self.name, name_of(&one), name_of(&other));
+                let error = Error::new(Class::Statement, format!("`{name}` could mean `{one}` or `{other}`"));
+                Err(error.with_fix("write the exact name in double quotes"))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    Query(String),
+    Table(Box<Lookup>),
+}
+
+impl Source {
+    /// The query, for a connector that runs SQL and so is never asked for a table.
+    pub fn into_query(self) -> Result<String> {
+        match self {
+            Self::Query(query) => Ok(query),
+            Self::Table(_) => Err(Error::unsupported("read a table without a query")),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub rows: u64,
+    /// Records that held no row.
+    pub filtered: u64,
+}
+
+#[async_trait]
+pub trait RowSink: Send {
+    /// Waits while the receiver is behind.
+    async fn send(&mut self, batch: Batch) -> Result<()>;
+}
+
+#[async_trait]
+pub trait RowSource: Send {
+    /// `None` only when the sender said that the rows are complete.
+    async fn next(&mut self) -> Result<Option<Batch>>;
+}

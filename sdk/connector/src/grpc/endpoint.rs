@@ -1,0 +1,82 @@
+//! The transports: within this process, or over a Unix socket.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use eltra_proto::connector as wire;
+use eltra_proto::connector::connector_client::ConnectorClient;
+use eltra_proto::connector::connector_server::ConnectorServer;
+use hyper_util::rt::TokioIo;
+use tokio::net::{UnixListener, UnixStream};
+use tokio_stream::wrappers::{ReceiverStream, UnixListenerStream};
+use tonic::Streaming;
+use tonic::transport::Channel;
+
+use super::server::Service;
+use crate::{Class, Connector, Error, Result};
+
+/// HTTP/2's defaults suit small messages, and would cost most of the socket's speed.
+const WINDOW_BYTES: u32 = 8 << 20;
+const FRAME_BYTES: u32 = 1 << 20;
+
+/// Where a connector answers.
+#[derive(Clone)]
+pub struct Endpoint(Transport);
+
+#[derive(Clone)]
+enum Transport {
+    InProcess(ConnectorClient<ConnectorServer<Service>>),
+    Socket(ConnectorClient<Channel>),
+}
+
+impl Endpoint {
+    pub fn in_process(connector: Arc<dyn Connector>) -> Self {
+        Self(Transport::InProcess(ConnectorClient::new(Service::server(connector))))
+    }
+
+    pub async fn unix(socket: &Path) -> Result<Self> {
+        let path = PathBuf::from(socket);
+        let dial = tower::service_fn(move |_| {
+            let path = path.clone();
+            async move { UnixStream::connect(path).await.map(TokioIo::new) }
+        });
+        let channel = Channel::from_static("http://connector")
+            .initial_stream_window_size(WINDOW_BYTES)
+            // Room beside a stalled stream, so that `Cancel` always gets through.
+            .initial_connection_window_size(WINDOW_BYTES * 8)
+            .max_frame_size(FRAME_BYTES)
+            .connect_with_connector(dial)
+            .await
+            .map_err(|_| Error::new(Class::Connection, format!("no connector listens on {}", socket.display())))?;
+        Ok(Self(Transport::Socket(ConnectorClient::new(channel))))
+    }
+
+    pub(super) async fn connect(&self, requests: ReceiverStream<wire::Request>) -> Result<Streaming<wire::Response>> {
+        let response = match self.0.clone() {
+            Transport::InProcess(mut client) => client.connect(requests).await,
+            Transport::Socket(mut client) => client.connect(requests).await,
+        };
+        Ok(response?.into_inner())
+    }
+
+    pub(super) async fn cancel(&self, connection: u64) -> Result<()> {
+        let request = wire::CancelRequest { connection };
+        match self.0.clone() {
+            Transport::InProcess(mut client) => client.cancel(request).await?,
+            Transport::Socket(mut client) => client.cancel(request).await?,
+        };
+        Ok(())
+    }
+}
+
+/// Answers for `connector` on a socket, until the future is dropped. Whoever can open the socket acts with this
+/// process's rights.
+pub async fn serve(connector: Arc<dyn Connector>, socket: UnixListener) -> Result<()> {
+    tonic::transport::Server::builder()
+        .initial_stream_window_size(WINDOW_BYTES)
+        .initial_connection_window_size(WINDOW_BYTES * 8)
+        .max_frame_size(FRAME_BYTES)
+        .serve_with_incoming(Service::server(connector), UnixListenerStream::new(socket))
+        .await
+        .map_err(|error| Error::new(Class::Connection, error))
+}
