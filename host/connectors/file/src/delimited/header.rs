@@ -1,0 +1,100 @@
+//! Tells which of a file's first records holds the names.
+//!
+//! A record that is taken for a title or a header is not loaded, so each rule here asks for evidence.
+
+use eltra_sql::{Column, Name};
+
+use crate::spelling::looks_like_value;
+use crate::table::FileTable;
+
+/// Records that may stand above a header.
+const LONGEST_TITLE: usize = 30;
+
+pub(super) struct Record {
+    pub(super) fields: Vec<String>,
+    /// Where the next record starts.
+    pub(super) end: usize,
+}
+
+impl Record {
+    pub(super) fn is_blank(&self) -> bool {
+        self.extent() == 0
+    }
+
+    /// The fields up to the last one that holds anything.
+    pub(super) fn extent(&self) -> usize {
+        self.fields.iter().rposition(|field| !field.trim().is_empty()).map_or(0, |last| last + 1)
+    }
+
+    fn filled(&self) -> usize {
+        self.fields.iter().filter(|field| !field.trim().is_empty()).count()
+    }
+
+    fn has_values(&self) -> bool {
+        self.fields.iter().any(|field| looks_like_value(field))
+    }
+
+    fn names_most_of(&self, columns: &[Column]) -> bool {
+        let named = |column: &&Column| {
+            let name = Name::unquoted(&column.name);
+            self.fields.iter().any(|field| name.matches(field.trim()))
+        };
+        columns.iter().filter(named).count() * 2 > columns.len()
+    }
+}
+
+pub(super) fn find(records: &[Record], table: &FileTable) -> Option<usize> {
+    let first = records.iter().position(|record| !record.is_blank())?;
+    let mut candidates = (first..records.len().min(first + LONGEST_TITLE)).filter(|&index| !records[index].is_blank());
+    let declared = table.options.header;
+    match declared {
+        Some(0) => None,
+        _ if table.modelled => {
+            // A title is narrower than its header. Under a full row, the names are a row too.
+            let is_first_full =
+                |&index: &usize| records[..index].iter().all(|above| above.filled() < records[index].filled());
+            let named = candidates.find(|&index| records[index].names_most_of(&table.columns)).filter(is_first_full);
+            named.or(declared.map(|_| 0))
+        }
+        Some(_) => Some(0),
+        None => {
+            let titled =
+                candidates.skip(1).find(|&index| holds_names(records, index) && is_under_title(records, index));
+            titled.or_else(|| holds_names(records, first).then_some(first))
+        }
+    }
+}
+
+/// Names are not numbers or dates, except for years beside a word, over columns of something else.
+fn holds_names(records: &[Record], index: usize) -> bool {
+    let is_year = |field: &str| field.trim().parse().is_ok_and(|year| (1900..=2100).contains(&year));
+    let (fields, below) = (&records[index].fields, &records[index + 1..]);
+    let is_name = |(position, field): (usize, &String)| {
+        let mut cells =
+            below.iter().filter_map(|record| record.fields.get(position)).filter(|cell| !cell.is_empty()).peekable();
+        !looks_like_value(field)
+            || (position > 0 && is_year(field) && cells.peek().is_some() && !cells.any(|cell| is_year(cell)))
+    };
+    fields.iter().enumerate().all(is_name)
+}
+
+fn is_under_title(records: &[Record], index: usize) -> bool {
+    let (above, header) = (&records[..index], &records[index]);
+    let rows: Vec<&Record> = records[index + 1..].iter().filter(|record| !record.is_blank()).collect();
+    let set_apart = above.last().is_some_and(Record::is_blank);
+    let over_values = rows.first().is_some_and(|row| row.has_values());
+    if header.filled() == 1 {
+        return set_apart && over_values && above.iter().chain(rows).all(|record| record.fields.len() == 1);
+    }
+    let alike =
+        rows.iter().filter(|row| row.fields.len() == header.fields.len() || row.extent() == header.extent()).count();
+    let is_title = |record: &Record| match record.extent() {
+        0 => true,
+        1 => set_apart || !rows.is_empty() || record.fields.len() > 1,
+        _ => {
+            record.filled() < header.filled()
+                && (set_apart || (over_values && record.fields.len() != header.fields.len()))
+        }
+    };
+    alike * 2 >= rows.len() && above.iter().all(is_title)
+}

@@ -1,0 +1,188 @@
+//! Sniffs how a file is laid out from its first records: the delimiter, the names, and where the rows start.
+
+use std::collections::HashSet;
+
+use eltra_connector::{Class, Error, Result};
+
+use super::Dialect;
+use super::chunk::not_utf8;
+use super::header::{self, Record};
+use super::tokenize::{Tokenizer, UNCLOSED_QUOTE};
+use crate::spelling::Mark;
+use crate::table::FileTable;
+
+/// Where two fit equally well, the earlier wins.
+const DELIMITERS: [&str; 4] = [",", ";", "\t", "|"];
+const SAMPLE_RECORDS: usize = 100;
+/// PostgreSQL allows 1,600 and SQLite 2,000, but a mapping may pick a few of many.
+const MOST_COLUMNS: usize = 16_384;
+
+pub(crate) struct Layout {
+    pub(crate) dialect: Dialect,
+    /// A field with no name gets `c` and its position.
+    pub(crate) names: Vec<String>,
+    pub(crate) has_header: bool,
+    /// Empty fields that a record may have after the named ones, as spreadsheets leave them.
+    pub(super) spare: usize,
+    pub(super) data_start: usize,
+}
+
+impl Layout {
+    /// `None` if `sample`, the start of the file, is too short to tell.
+    pub(super) fn sniff(sample: &[u8], is_whole: bool, table: &FileTable) -> Result<Option<Self>> {
+        let first_line = sample.split(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or_default();
+        if first_line.contains(&0) {
+            let error = Error::new(Class::Value, "this is not delimited text, or it is UTF-16 with no byte-order mark");
+            return Err(error.with_fix("save it as CSV in UTF-8, or give its model an `encoding`"));
+        }
+        let line_end = match &sample[first_line.len()..] {
+            [b'\r', next, ..] if !matches!(next, b'\n' | b'\r') => b'\r',
+            [b'\r', ..] if !sample.contains(&b'\n') => b'\r',
+            _ => b'\n',
+        };
+        let stated = stated_delimiter(first_line);
+        let skipped = table.options.header.unwrap_or(0).saturating_sub(1).max(stated.is_some().into());
+        let start: usize = sample.split_inclusive(|byte| *byte == line_end).take(skipped).map(<[u8]>::len).sum();
+        let quote = table.options.quote.unwrap_or(Some(b'"'));
+        let try_with = |delimiter: &str| {
+            let mut guess = Guess::new(
+                &sample[start..],
+                is_whole,
+                Dialect { delimiter: delimiter.into(), quote, line_end, padded: false },
+                table,
+            );
+            if guess.is_padded() {
+                guess = Guess::new(&sample[start..], is_whole, Dialect { padded: true, ..guess.dialect }, table);
+            }
+            guess
+        };
+        let best = match table.options.delimiter.as_deref().or(stated) {
+            Some(delimiter) => try_with(delimiter),
+            None => best_of(DELIMITERS.map(try_with)),
+        };
+        if best.records.iter().all(Record::is_blank) && !is_whole {
+            return Ok(None);
+        }
+        best.into_layout(start, table).map(Some)
+    }
+}
+
+/// Excel's `sep=;`
+fn stated_delimiter(first_line: &[u8]) -> Option<&str> {
+    let (key, rest) = str::from_utf8(first_line).ok()?.trim_matches('"').split_once('=')?;
+    let delimiter = &rest[..rest.chars().next()?.len_utf8()];
+    (key.eq_ignore_ascii_case("sep") && rest.trim_start_matches(delimiter).is_empty()).then_some(delimiter)
+}
+
+fn best_of(guesses: [Guess; DELIMITERS.len()]) -> Guess {
+    let merit = |guess: &Guess| (guess.width() > 1, guess.regularity(), guess.header.is_some(), guess.width());
+    let [comma, semicolon, others @ ..] = guesses;
+    // One column of `1,5` is numbers, not records with a field too many.
+    let is_number =
+        |record: &Record| record.is_blank() || Mark::Comma.read(&record.fields.join(","), &mut String::new()).is_some();
+    if comma.width() == 1 && comma.regularity() < 100 && comma.body().iter().all(is_number) {
+        return semicolon;
+    }
+    let better = |best: Guess, next: Guess| if next.width() > 1 && merit(&next) > merit(&best) { next } else { best };
+    [semicolon].into_iter().chain(others).fold(comma, better)
+}
+
+/// The sample under one delimiter.
+struct Guess {
+    dialect: Dialect,
+    records: Vec<Record>,
+    header: Option<usize>,
+}
+
+impl Guess {
+    fn new(sample: &[u8], is_whole: bool, dialect: Dialect, table: &FileTable) -> Self {
+        let (mut tokenizer, mut records) = (Tokenizer::new(sample, &dialect), Vec::new());
+        while !tokenizer.is_done() && records.len() < SAMPLE_RECORDS {
+            let (start, mut spans) = (tokenizer.position, Vec::new());
+            let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+            let fields = match tokenizer.record(&mut spans, None) {
+                Ok(()) => spans.iter().take(MOST_COLUMNS + 1).map(|span| text(tokenizer.text(*span))).collect(),
+                Err(UNCLOSED_QUOTE) if !is_whole => break,
+                Err(_) => {
+                    tokenizer.skip_line();
+                    vec![text(&sample[start..tokenizer.position])]
+                }
+            };
+            if is_whole || !tokenizer.is_done() {
+                records.push(Record { fields, end: tokenizer.position.min(sample.len()) });
+            }
+        }
+        let header = header::find(&records, table);
+        Self { dialect, records, header }
+    }
+
+    /// The header, or else the first record that holds anything.
+    fn first(&self) -> Option<&Record> {
+        self.records[self.header.unwrap_or(0)..].iter().find(|record| !record.is_blank())
+    }
+
+    fn body(&self) -> &[Record] {
+        &self.records[self.header.map_or(0, |header| header + 1)..]
+    }
+
+    fn width(&self) -> usize {
+        self.first().map_or(0, |record| record.fields.len())
+    }
+
+    /// The percentage of records that are as wide as the first.
+    fn regularity(&self) -> usize {
+        let (rows, width) = (self.body().iter().filter(|record| !record.is_blank()), self.width());
+        let regular = rows.clone().filter(|record| record.fields.len() == width || record.extent() == width).count();
+        (regular * 100).checked_div(rows.count()).unwrap_or(100)
+    }
+
+    fn is_padded(&self) -> bool {
+        let all_padded = |first: &Record| first.fields[1..].iter().all(|field| field.starts_with(' '));
+        self.header.is_some() && self.width() > 1 && self.first().is_some_and(all_padded)
+    }
+
+    fn into_layout(self, start: usize, table: &FileTable) -> Result<Layout> {
+        let rows = || self.body().iter().filter(|record| !record.is_blank());
+        let names: Vec<String> = match (self.first(), self.header) {
+            (None, _) if table.columns.is_empty() => {
+                return Err(Error::new(Class::Value, "the file is empty, so it has no header to take columns from"));
+            }
+            (Some(header), Some(_)) => {
+                let used = rows().filter(|row| row.fields.len() == header.fields.len()).map(Record::extent).max();
+                names(&header.fields[..header.extent().max(used.unwrap_or(0))], table)?
+            }
+            _ if table.modelled || self.width() == 0 => {
+                table.columns.iter().map(|column| column.name.clone()).collect()
+            }
+            _ => names(&vec![String::new(); self.width()], table)?,
+        };
+        let trailing = rows().all(|row| row.fields.len() == names.len() + 1 && row.extent() <= names.len());
+        let unnamed = self.header.map_or(0, |_| self.width().saturating_sub(names.len()));
+        Ok(Layout {
+            spare: unnamed.max(trailing.into()),
+            names,
+            has_header: self.header.is_some(),
+            data_start: start + self.header.map_or(0, |header| self.records[header].end),
+            dialect: self.dialect,
+        })
+    }
+}
+
+fn names(header: &[String], table: &FileTable) -> Result<Vec<String>> {
+    if header.len() > MOST_COLUMNS {
+        return Err(Error::new(Class::Resource, format!("the file has more than {MOST_COLUMNS} columns")));
+    }
+    if header.iter().any(|name| name.contains(char::REPLACEMENT_CHARACTER)) {
+        return Err(not_utf8());
+    }
+    let mut taken = HashSet::new();
+    let named = header.iter().zip(1..).map(|(name, position)| {
+        let name = if name.trim().is_empty() { format!("c{position}") } else { name.trim().into() };
+        if table.modelled || taken.insert(name.clone()) {
+            return Ok(name);
+        }
+        let error = Error::new(Class::Value, format!("the header has two columns named `{name}`"));
+        Err(error.with_fix("rename one, or name the columns in a model with `header = 1`"))
+    });
+    named.collect()
+}

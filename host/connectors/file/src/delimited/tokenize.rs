@@ -1,0 +1,147 @@
+//! Finds the fields of records, 64 bytes at a time.
+
+use memchr::memchr;
+use wide::u8x16;
+
+use super::Dialect;
+use crate::fields::Span;
+
+pub(super) const UNCLOSED_QUOTE: &str = "a quoted field is never closed";
+const TEXT_AFTER_QUOTE: &str = "a quoted field goes on after its closing quote";
+
+const BLOCK: usize = 64;
+
+pub(super) struct Tokenizer<'a> {
+    bytes: &'a [u8],
+    dialect: &'a Dialect,
+    delimiter: &'a [u8],
+    pub(super) position: usize,
+    /// See [`Fields::rewritten`](crate::fields::Fields::rewritten).
+    pub(super) rewritten: Vec<u8>,
+    /// Where the block starts that `marks` is of.
+    block: usize,
+    /// A bit for each byte of the block that may end a field and has not been passed.
+    marks: u64,
+}
+
+impl<'a> Tokenizer<'a> {
+    pub(super) fn new(bytes: &'a [u8], dialect: &'a Dialect) -> Self {
+        let delimiter = dialect.delimiter.as_bytes();
+        let mut tokenizer = Self { bytes, dialect, delimiter, position: 0, rewritten: Vec::new(), block: 0, marks: 0 };
+        tokenizer.seek(0);
+        tokenizer
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.position >= self.bytes.len()
+    }
+
+    pub(super) fn text(&self, span: Span) -> &[u8] {
+        let (start, end, length) = (span.start as usize, span.end as usize, self.bytes.len());
+        match span {
+            Span::NULL => &[],
+            _ if end <= length => &self.bytes[start..end],
+            _ => &self.rewritten[start - length..end - length],
+        }
+    }
+
+    /// Adds the next record's fields to `spans`. An unquoted field that is empty or reads `null` is NULL.
+    #[inline(always)]
+    pub(super) fn record(&mut self, spans: &mut Vec<Span>, null: Option<&[u8]>) -> Result<(), &'static str> {
+        let (bytes, &Dialect { quote, line_end, padded, .. }) = (self.bytes, self.dialect);
+        let mut start = self.position;
+        loop {
+            while padded && bytes.get(start) == Some(&b' ') {
+                start += 1;
+            }
+            let quoted = match quote {
+                Some(quote) if bytes.get(start) == Some(&quote) => Some(self.quoted(&mut start, quote)?),
+                _ => None,
+            };
+            let stop = self.field_end();
+            let last = bytes.get(stop).is_none_or(|byte| *byte == line_end);
+            let mut end = stop;
+            while last && end > start && bytes[end - 1] == b'\r' {
+                end -= 1;
+            }
+            spans.push(match quoted {
+                Some(_) if bytes[start..end].iter().any(|byte| *byte != b' ') => return Err(TEXT_AFTER_QUOTE),
+                Some(span) => span,
+                None if start == end || null == Some(&bytes[start..end]) => Span::NULL,
+                None => Span { start: start as u32, end: end as u32 },
+            });
+            if last {
+                self.position = stop + 1;
+                return Ok(());
+            }
+            start = stop + self.delimiter.len();
+        }
+    }
+
+    /// After an error, goes on with the next line.
+    pub(super) fn skip_line(&mut self) {
+        let rest = &self.bytes[self.position..];
+        self.position += memchr(self.dialect.line_end, rest).map_or(rest.len(), |end| end + 1);
+        self.seek(self.position);
+    }
+
+    /// Reads the quoted field at `position`, and moves past its closing quote.
+    #[inline(always)]
+    fn quoted(&mut self, position: &mut usize, quote: u8) -> Result<Span, &'static str> {
+        let (first, rewritten) = (*position + 1, self.rewritten.len());
+        let mut from = first;
+        let close = loop {
+            let next = from + memchr(quote, &self.bytes[from..]).ok_or(UNCLOSED_QUOTE)?;
+            if self.bytes.get(next + 1) != Some(&quote) {
+                break next;
+            }
+            self.rewritten.extend_from_slice(&self.bytes[from..=next]);
+            from = next + 2;
+        };
+        *position = close + 1;
+        self.seek(*position);
+        if from == first {
+            return Ok(Span { start: first as u32, end: close as u32 });
+        }
+        self.rewritten.extend_from_slice(&self.bytes[from..close]);
+        Ok(Span { start: (self.bytes.len() + rewritten) as u32, end: (self.bytes.len() + self.rewritten.len()) as u32 })
+    }
+
+    /// Passes the next delimiter or line end, and gives its position, or that of the end of the bytes.
+    #[inline(always)]
+    fn field_end(&mut self) -> usize {
+        loop {
+            while self.marks == 0 {
+                if self.block + BLOCK >= self.bytes.len() {
+                    return self.bytes.len();
+                }
+                self.seek(self.block + BLOCK);
+            }
+            let mark = self.block + self.marks.trailing_zeros() as usize;
+            self.marks &= self.marks - 1;
+            if self.delimiter.len() == 1 || self.bytes[mark] == self.dialect.line_end {
+                return mark;
+            }
+            if self.bytes[mark..].starts_with(self.delimiter) {
+                self.seek(mark + self.delimiter.len());
+                return mark;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn seek(&mut self, position: usize) {
+        let (delimiter, line_end, rest) = (self.delimiter[0], self.dialect.line_end, &self.bytes[position..]);
+        self.block = position;
+        self.marks = match rest.first_chunk::<BLOCK>() {
+            Some(block) => block.as_chunks::<16>().0.iter().rev().fold(0, |marks, lane| {
+                let lane = u8x16::from(*lane);
+                let hits = lane.simd_eq(u8x16::splat(delimiter)) | lane.simd_eq(u8x16::splat(line_end));
+                marks << 16 | u64::from(hits.to_bitmask())
+            }),
+            None => {
+                rest.iter().rev().fold(0, |marks, byte| marks << 1 | u64::from(*byte == delimiter || *byte == line_end))
+            }
+        };
+    }
+}

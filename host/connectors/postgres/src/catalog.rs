@@ -1,0 +1,152 @@
+//! Reads tables and the columns of queries from the server's catalog.
+
+use eltra_connector::{Lookup, Result};
+use eltra_sql::{Column, Constraint, Facts, Reference, Rule, Sql, Table, TableName, fact, sql};
+use tokio_postgres::Row;
+use tokio_postgres::types::{ToSql, Type as Native};
+
+use crate::error::OrError;
+use crate::session::Session;
+use crate::types;
+
+/// With no schema, the tables on the search path. The server's `lower` may know only ASCII, so a name with other
+/// letters is matched by its length here.
+const TABLES: &str = "select oid, relname::text
+    from pg_class
+    where relkind in ('r', 'p', 'v', 'm', 'f')
+      and ($2 is null or lower(relname) = lower($2) or (octet_length($2) > length($2) and length(relname) = length($2)))
+      and case when $1 is null then pg_table_is_visible(oid) and relnamespace <> 'pg_catalog'::regnamespace
+               else relnamespace = to_regnamespace(quote_ident($1)) end";
+
+/// TRUNCATE skips triggers, rules and row security, so it stands in for DELETE only where there are none. Both sides
+/// of a foreign key have triggers, but those of the child do nothing on a delete.
+const FACTS: &str = "select nspname::text,
+        relkind <> 'r' or relispartition or relhassubclass or exists (select from pg_inherits where inhrelid = $1),
+        relkind in ('r', 'p') and not relhasrules and not row_security_active($1),
+        has_table_privilege($1, 'truncate') and not (relhastriggers and exists (
+            select from pg_trigger where tgrelid = $1 and tgtype & 8 <> 0))
+    from pg_class join pg_namespace on pg_namespace.oid = relnamespace where pg_class.oid = $1";
+
+const COLUMNS: &str = "select attnotnull, attgenerated <> '', attidentity = 'a', format_type(atttypid, atttypmod)
+    from pg_attribute where attrelid = $1 and attnum > 0 and not attisdropped order by attnum";
+
+/// The table's own constraints, and the foreign keys of other tables that point at it.
+const CONSTRAINTS: &str = "select conname::text, contype::text, conrelid, confrelid, conkey, confkey,
+        confdeltype in ('c', 'n', 'd'), case contype when 'c' then pg_get_expr(conbin, conrelid) end
+    from pg_constraint where $1 in (conrelid, confrelid) and contype in ('p', 'u', 'f', 'c') order by conname";
+
+const NAMES: &str = "select nspname::text, relname::text, array(
+        select attname::text from unnest($2) with ordinality as key (number, position)
+        join pg_attribute on attrelid = $1 and attnum = number order by position)
+    from pg_class join pg_namespace on pg_namespace.oid = relnamespace where pg_class.oid = $1";
+
+impl Session {
+    async fn query(&self, query: &str, parameters: &[(&(dyn ToSql + Sync), Native)]) -> Result<Vec<Row>> {
+        self.client.query_typed(query, parameters).await.or_error()
+    }
+
+    /// Each table's id and name.
+    pub(crate) async fn tables(&self, schema: Option<&str>, like: Option<&str>) -> Result<Vec<(u32, String)>> {
+        let rows = self.query(TABLES, &[(&schema, Native::TEXT), (&like, Native::TEXT)]).await?;
+        Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
+    }
+
+    pub(crate) async fn table(&self, lookup: &Lookup) -> Result<Table> {
+        let candidates = self.tables(lookup.schema.as_deref(), Some(&lookup.name.text)).await?;
+        let (id, name) = lookup.choose(candidates, |(_, name)| name)?;
+        let mut name = TableName { schema: lookup.schema.clone(), name };
+        let everything = sql!("select * from {name}", name).render(&self.technology)?;
+        let by_id = [(&id as &(dyn ToSql + Sync), Native::OID)];
+        // One round trip. The prepared query gives the types beneath domains.
+        let (statement, facts, attributes, constraints) = tokio::try_join!(
+            async { self.client.prepare(&everything).await.or_error() },
+            async { self.client.query_typed_one(FACTS, &by_id).await.or_error() },
+            self.query(COLUMNS, &by_id),
+            self.query(CONSTRAINTS, &by_id),
+        )?;
+        name.schema = Some(facts.get(0));
+
+        let columns = statement.columns().iter().zip(&attributes).map(|(described, attribute)| {
+            let mut column = Column::new(described.name(), types::classify(described).0);
+            column.nullable = !attribute.get::<_, bool>(0);
+            column.facts.flag(fact::column::GENERATED, attribute.get(1));
+            column.facts.set(fact::column::NATIVE_TYPE, attribute.get::<_, String>(3));
+            column
+        });
+        let mut table =
+            Table { name, columns: columns.collect(), facts: table_facts(&facts, &attributes), ..Table::default() };
+        for constraint in constraints {
+            self.add_constraint(&mut table, id, &constraint).await?;
+        }
+        Ok(table)
+    }
+
+    async fn add_constraint(&self, table: &mut Table, id: u32, row: &Row) -> Result<()> {
+        let (holder, parent): (u32, u32) = (row.get(2), row.get(3));
+        let rule = match row.get(1) {
+            "c" => Rule::Check(Sql::code(row.get::<_, &str>(7))),
+            "p" => Rule::PrimaryKey(self.names(holder, row.get(4)).await?.1),
+            "u" => Rule::Unique(self.names(holder, row.get(4)).await?.1),
+            _ => {
+                let (child_side, parent_side) =
+                    tokio::try_join!(self.names(holder, row.get(4)), self.names(parent, row.get(5)))?;
+                let seen_from = |(_, columns), (other_table, other_columns)| Reference {
+                    columns,
+                    other_table,
+                    other_columns,
+                    cascades: row.get(6),
+                };
+                if parent == id {
+                    table.referenced_by.push(seen_from(parent_side.clone(), child_side.clone()));
+                }
+                Rule::References(seen_from(child_side, parent_side))
+            }
+        };
+        if holder == id {
+            table.constraints.push(Constraint { name: Some(row.get(0)), rule });
+        }
+        Ok(())
+    }
+
+    /// The name of a table, and those of some of its columns.
+    async fn names(&self, id: u32, numbers: Vec<i16>) -> Result<(TableName, Vec<String>)> {
+        let row = self
+            .client
+            .query_typed_one(NAMES, &[(&id, Native::OID), (&numbers, Native::INT2_ARRAY)])
+            .await
+            .or_error()?;
+        Ok((TableName { schema: row.get(0), name: row.get(1) }, row.get(2)))
+    }
+
+    pub(crate) async fn result_columns(&self, query: &str) -> Result<Vec<Column>> {
+        let statement = self.client.prepare(query).await.or_error()?;
+        let mut columns = Vec::new();
+        for described in statement.columns() {
+            let mut column = Column::new(described.name(), types::classify(described).0);
+            if types::has_own_spelling(described) {
+                let (id, modifier) = (described.type_().oid(), described.type_modifier());
+                let spelt =
+                    self.query("select format_type($1, $2)", &[(&id, Native::OID), (&modifier, Native::INT4)]).await?;
+                spelt.iter().for_each(|row| column.facts.set(fact::column::NATIVE_TYPE, row.get::<_, String>(0)));
+            }
+            columns.push(column);
+        }
+        Ok(columns)
+    }
+}
+
+fn table_facts(row: &Row, attributes: &[Row]) -> Facts {
+    let (mut facts, plain): (Facts, bool) = (Facts::default(), row.get(2));
+    facts.flag(fact::table::SHARES_ROWS, row.get(1));
+    facts.flag(fact::table::NO_BULK_PATH, !plain);
+    if plain {
+        facts.set(fact::table::LOCK, "lock table {table} in share row exclusive mode");
+    }
+    if plain && row.get(3) {
+        facts.set(fact::table::TRUNCATE, "truncate table {table}");
+    }
+    if attributes.iter().any(|attribute| attribute.get(2)) {
+        facts.set(fact::table::INSERT, "insert into {table} ({columns}) overriding system value\n{rows}");
+    }
+    facts
+}

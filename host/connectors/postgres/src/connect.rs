@@ -1,0 +1,62 @@
+//! From a URL to a session with known settings.
+
+use std::time::Duration;
+
+use eltra_connector::{Class, Error, Result, Server};
+use tokio_postgres::Config;
+use tokio_postgres::config::Host;
+
+use crate::error::{OrError, causes};
+use crate::facts;
+use crate::session::Session;
+use crate::tls::Tls;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// With the system's usual probes, a server that vanished is noticed within a few minutes, not hours.
+const KEEPALIVE_IDLE: Duration = Duration::from_secs(30);
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
+
+const SETTINGS: &str = "set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set intervalstyle = 'postgres'; \
+    set standard_conforming_strings = on; set extra_float_digits = 3; set bytea_output = 'hex'";
+/// Makes the server stop a long statement whose client was killed. Servers before version 14 refuse it.
+const WATCH_CLIENT: &str = "set client_connection_check_interval = '1s'";
+
+/// Also gives the session's identity.
+pub(crate) async fn connect(server: &Server) -> Result<(Session, String)> {
+    let (url, tls) = Tls::take_from(&server.url)?;
+    let mut config: Config = url
+        .parse()
+        .map_err(|error| Error::new(Class::Connection, format!("the URL is not valid: {}", causes(&error))))?;
+    config.ssl_mode(tls.negotiation()).keepalives_interval(KEEPALIVE_INTERVAL);
+    config.keepalives_idle(config.get_keepalives_idle().min(KEEPALIVE_IDLE));
+    if let Some(password) = &server.password {
+        config.password(password);
+    }
+    if config.get_application_name().is_none() {
+        config.application_name("eltra");
+    }
+
+    let address = address(&config);
+    let unreachable = |why: String| Error::new(Class::Connection, format!("cannot connect to {address}: {why}"));
+    let tls = tls.connector(&server.directory)?;
+    // The library's own timeout ends with the TCP handshake, and a server may fall silent after that.
+    let patience = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
+    let connected = tokio::time::timeout(patience, config.connect(tls.clone())).await;
+    let connected = connected.map_err(|_| unreachable(format!("no answer in {} s", patience.as_secs())))?;
+    let (client, connection) = connected.map_err(|error| unreachable(causes(&error)))?;
+    let driver = tokio::spawn(connection);
+
+    let (settings, _) = tokio::join!(client.batch_execute(SETTINGS), client.batch_execute(WATCH_CLIENT));
+    settings.or_error()?;
+    let identity = format!("{:?} {address} {:?} {:?}", config.get_user(), config.get_dbname(), config.get_options());
+    Ok((Session { client, driver, tls, technology: facts::technology() }, identity))
+}
+
+fn address(config: &Config) -> String {
+    let ports = config.get_ports().iter().chain(std::iter::repeat(&5432));
+    let addresses = config.get_hosts().iter().zip(ports).map(|(host, port)| match host {
+        Host::Tcp(host) => format!("{host}:{port}"),
+        Host::Unix(folder) => format!("{}:{port}", folder.display()),
+    });
+    addresses.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,27 @@
+//! The connector for PostgreSQL. Rows go in and out by COPY, in its binary form wherever the types allow.
+//!
+//! Start at [`Postgres`]. Every session runs in UTC with ISO dates and standard strings, so that no result depends on
+//! the settings of the server or the host.
+
+mod catalog;
+mod connect;
+mod decode;
+mod encode;
+mod error;
+mod facts;
+mod numeric;
+mod session;
+mod tls;
+mod types;
+
+use eltra_connector::{Connector, Opened, Result, Server, async_trait};
+
+pub struct Postgres;
+
+#[async_trait]
+impl Connector for Postgres {
+    async fn open(&self, server: Server) -> Result<Opened> {
+        let (session, identity) = connect::connect(&server).await?;
+        Ok(Opened { technology: session.technology.clone(), connection: Box::new(session), identity })
+    }
+}

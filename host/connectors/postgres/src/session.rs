@@ -1,0 +1,170 @@
+//! One connection's calls.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use bytes::Bytes;
+use eltra_connector::{
+    BatchBuilder, Class, Connection, Error, Lookup, Result, RowSink, RowSource, Source, Tally, async_trait,
+};
+use eltra_sql::{Column, Sql, Table, TableName, Technology, sql};
+use futures_util::{SinkExt, TryStreamExt};
+use tokio::task::JoinHandle;
+use tokio_postgres::Client;
+use tokio_postgres::types::Type as Native;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::decode::Decoder;
+use crate::encode::{BINARY_HEADER, BINARY_TRAILER, Encoder};
+use crate::error::OrError;
+use crate::types::{self, Form};
+
+/// How long closing waits for a server, which rolls back by itself once it notices.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// An advisory lock, because the table may not exist yet, and so that readers and other programs are not held up.
+const LOCK: &str = "select pg_advisory_lock(hashtextextended('eltra ' || lower(coalesce(quote_ident($1),
+    (select relnamespace::regnamespace::text from pg_class where oid = to_regclass(quote_ident($2))),
+    quote_ident(current_schema()), '') || '.' || $2), 0))";
+
+const TRANSACTION_WORDS: [&str; 9] =
+    ["abort", "begin", "commit", "end", "prepare", "release", "rollback", "savepoint", "start"];
+
+pub(crate) struct Session {
+    pub(crate) client: Client,
+    pub(crate) driver: JoinHandle<Result<(), tokio_postgres::Error>>,
+    pub(crate) tls: MakeRustlsConnect,
+    pub(crate) technology: Technology,
+}
+
+#[async_trait]
+impl Connection for Session {
+    async fn list(&mut self, schema: Option<&str>) -> Result<Vec<String>> {
+        Ok(self.tables(schema, None).await?.into_iter().map(|(_, name)| name).collect())
+    }
+
+    async fn catalog(&mut self, lookup: &Lookup) -> Result<Table> {
+        self.table(lookup).await
+    }
+
+    async fn describe(&mut self, query: &str) -> Result<Vec<Column>> {
+        self.result_columns(query).await
+    }
+
+    async fn execute(&mut self, statement: &str) -> Result<u64> {
+        if controls_transaction(statement) {
+            return Err(Error::new(Class::Statement, "a task cannot begin or end a transaction"));
+        }
+        // The extended protocol takes one statement only.
+        self.client.execute_typed(statement, &[]).await.or_error()
+    }
+
+    async fn read(&mut self, source: Source, columns: Vec<Column>, sink: &mut dyn RowSink) -> Result<Tally> {
+        let query = source.into_query()?;
+        let statement = self.client.prepare(&query).await.or_error()?;
+        let forms: Vec<Option<Form>> = statement.columns().iter().map(|column| types::classify(column).1).collect();
+        if forms.len() != columns.len() {
+            return Err(Error::new(Class::Statement, "the query has other columns than the read asks for"));
+        }
+        let names: Vec<String> = (0..forms.len()).map(|position| format!("c{position}")).collect();
+        let items = names.iter().zip(&forms).map(|(name, form)| format!("{name}{}", form.map_or("::text", |_| "")));
+        let (items, names) = (items.collect::<Vec<_>>().join(", "), names.join(", "));
+        let copy = format!("copy (select {items} from (\n{query}\n) as q ({names})) to stdout (format binary)");
+
+        let mut messages = pin!(self.client.copy_out(&copy).await.or_error()?);
+        let mut decoder = Decoder::new(forms.into_iter().map(|form| form.unwrap_or(Form::Text)).collect());
+        let mut batch = BatchBuilder::new(&columns);
+        while let Some(message) = messages.try_next().await.or_error()? {
+            decoder.decode(&message, &mut batch)?;
+            if batch.is_full() {
+                sink.send(batch.finish()?).await?;
+            }
+        }
+        if !batch.is_empty() {
+            sink.send(batch.finish()?).await?;
+        }
+        Ok(Tally { rows: decoder.rows, filtered: 0 })
+    }
+
+    async fn write(&mut self, table: &TableName, columns: Vec<Column>, rows: &mut dyn RowSource) -> Result<u64> {
+        let select = sql!("select {columns} from {table}", columns, table).render(&self.technology)?;
+        let mut encoder = Encoder::new(self.client.prepare(&select).await.or_error()?.columns())?;
+        let (format, header, trailer) =
+            if encoder.is_binary() { ("binary", BINARY_HEADER, BINARY_TRAILER) } else { ("text", &[][..], &[][..]) };
+        let copy =
+            sql!("copy {table} ({columns}) from stdin (format {format})", table, columns, format = Sql::code(format));
+
+        // Dropped before `finish`, the COPY fails.
+        let mut sink = pin!(self.client.copy_in(&copy.render(&self.technology)?).await.or_error()?);
+        sink.feed(Bytes::from_static(header)).await.or_error()?;
+        while let Some(batch) = rows.next().await? {
+            sink.feed(encoder.encode(&batch)?).await.or_error()?;
+        }
+        sink.feed(Bytes::from_static(trailer)).await.or_error()?;
+        sink.finish().await.or_error()
+    }
+
+    async fn begin(&mut self) -> Result<()> {
+        // Under a stricter default, a writer that waited its turn would not see what the one before it committed.
+        self.control("begin isolation level read committed").await
+    }
+
+    async fn lock(&mut self, table: &TableName) -> Result<()> {
+        let TableName { schema, name } = table;
+        self.client.execute_typed(LOCK, &[(schema, Native::TEXT), (name, Native::TEXT)]).await.or_error().map(drop)
+    }
+
+    async fn savepoint(&mut self) -> Result<()> {
+        self.control("savepoint eltra").await
+    }
+
+    async fn undo(&mut self) -> Result<()> {
+        self.control("rollback to savepoint eltra").await
+    }
+
+    async fn commit(&mut self) -> Result<()> {
+        // Alone, COMMIT would roll a failed transaction back and report success.
+        self.control("select; commit").await
+    }
+
+    async fn close(self: Box<Self>, interrupted: bool) {
+        let Self { client, mut driver, tls, .. } = *self;
+        let goodbye = async {
+            if interrupted {
+                client.cancel_token().cancel_query(tls).await.ok();
+            }
+            drop(client);
+            (&mut driver).await
+        };
+        if tokio::time::timeout(CLOSE_TIMEOUT, goodbye).await.is_err() {
+            driver.abort();
+        }
+    }
+}
+
+impl Session {
+    async fn control(&self, statement: &str) -> Result<()> {
+        self.client.batch_execute(statement).await.or_error()
+    }
+}
+
+fn controls_transaction(statement: &str) -> bool {
+    let word = past_comments(statement).split(|letter: char| !letter.is_ascii_alphabetic()).next().unwrap_or_default();
+    TRANSACTION_WORDS.iter().any(|control| control.eq_ignore_ascii_case(word))
+}
+
+fn past_comments(mut text: &str) -> &str {
+    let mut depth = 0;
+    while let Some(first) = text.chars().next() {
+        let (length, nesting) = match text.get(..2) {
+            Some("/*") => (2, 1),
+            Some("*/") if depth > 0 => (2, -1),
+            Some("--") if depth == 0 => (text.find(['\n', '\r']).unwrap_or(text.len()), 0),
+            _ if depth > 0 || first == ';' || first.is_whitespace() => (first.len_utf8(), 0),
+            _ => break,
+        };
+        text = &text[length..];
+        depth += nesting;
+    }
+    text
+}

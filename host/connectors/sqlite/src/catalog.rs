@@ -1,0 +1,143 @@
+//! Reads tables and the columns of queries from SQLite's schema.
+
+use eltra_connector::{Lookup, Result};
+use eltra_sql::{Column, Constraint, Reference, Rule, Sql, Table, TableName, Type, fact, sql};
+use rusqlite::{Params, Row};
+
+use crate::database::Database;
+use crate::error::OrError;
+use crate::facts::technology;
+
+const MAIN: &str = "main";
+
+/// `hidden` is 1 for a virtual table's hidden columns, and above that for generated ones.
+const COLUMNS: &str =
+    "select name, type, \"notnull\", pk, hidden > 1 from pragma_table_xinfo(?1, ?2) where hidden <> 1";
+
+const KEYS: &str = "select list.name, list.origin, info.name
+    from pragma_index_list(?1, ?2) as list, pragma_index_info(list.name, ?2) as info
+    where list.\"unique\" and not list.partial order by list.name, info.seqno";
+
+/// The foreign keys from and to a table. One that names no columns means its parent's primary key.
+const REFERENCES: &str = "select child.name, key.id, key.\"table\", key.\"from\",
+        coalesce(key.\"to\", (select name from pragma_table_info(key.\"table\", ?2) where pk = key.seq + 1), ''),
+        key.on_delete not in ('NO ACTION', 'RESTRICT')
+    from {schema}.sqlite_schema as child, pragma_foreign_key_list(child.name, ?2) as key
+    where child.type = 'table' and child.sql like '%references%' and ?1 collate nocase in (child.name, key.\"table\")
+    order by child.name, key.id, key.seq";
+
+impl Database {
+    fn rows<T>(
+        &self,
+        query: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        self.connection.prepare(query).and_then(|mut query| query.query_map(parameters, read)?.collect()).or_error()
+    }
+
+    /// Each table's name, whether it is a view, and whether it has a conflict clause.
+    pub(crate) fn tables(&self, schema: Option<&str>) -> Result<Vec<(String, bool, bool)>> {
+        let query = sql!(
+            "select name, type = 'view', sql like '%conflict%' from {schema}.sqlite_schema
+             where type in ('table', 'view') and name not like 'sqlite!_%' escape '!'",
+            schema = Sql::name(schema.unwrap_or(MAIN)),
+        );
+        self.rows(&query.render(&technology())?, [], |row| row.try_into())
+    }
+
+    pub(crate) fn table(&self, lookup: &Lookup) -> Result<Table> {
+        let schema = lookup.schema.as_deref().unwrap_or(MAIN);
+        let (name, is_view, has_conflict_clause) = lookup.choose(self.tables(Some(schema))?, |(name, ..)| name)?;
+        let mut table = Table { name: TableName { schema: Some(schema.into()), name }, ..Table::default() };
+        table.facts.flag(fact::table::SHARES_ROWS, is_view);
+        if has_conflict_clause {
+            // A column's ON CONFLICT clause would skip or replace rows quietly.
+            table.facts.set(fact::table::INSERT, "insert or abort into {table} ({columns})\n{rows}");
+        }
+        self.add_columns_and_keys(&mut table, schema)?;
+        self.add_references(&mut table, schema)?;
+        Ok(table)
+    }
+
+    fn add_columns_and_keys(&self, table: &mut Table, schema: &str) -> Result<()> {
+        let parameters = [table.name.name.as_str(), schema];
+        let keys: Vec<(String, String, Option<String>)> = self.rows(KEYS, parameters, |row| row.try_into())?;
+        // A primary key with no index of its own is the row id.
+        let keyed_by_row_id = !keys.iter().any(|(_, origin, _)| origin == "pk");
+        let mut primary_key: Vec<(u32, String)> = Vec::new();
+        table.columns = self.rows(COLUMNS, parameters, |row| {
+            let (name, declared, not_null, place_in_key, generated): (String, String, bool, u32, bool) =
+                row.try_into()?;
+            let mut column = Column { nullable: !not_null, ..column(&name, &declared) };
+            column.facts.flag(fact::column::GENERATED, generated);
+            if place_in_key > 0 {
+                column.facts.flag(fact::column::FILLS_NULLS, keyed_by_row_id);
+                column.nullable &= !keyed_by_row_id;
+                primary_key.push((place_in_key, name));
+            }
+            Ok(column)
+        })?;
+        primary_key.sort();
+        if !primary_key.is_empty() {
+            let rule = Rule::PrimaryKey(primary_key.into_iter().map(|(_, name)| name).collect());
+            table.constraints.push(Constraint { name: None, rule });
+        }
+        for key in keys.chunk_by(|one, next| one.0 == next.0).filter(|key| key[0].1 != "pk") {
+            // A part with no name is an expression.
+            if let Some(columns) = key.iter().map(|(.., column)| column.clone()).collect() {
+                table.constraints.push(Constraint { name: Some(key[0].0.clone()), rule: Rule::Unique(columns) });
+            }
+        }
+        Ok(())
+    }
+
+    fn add_references(&self, table: &mut Table, schema: &str) -> Result<()> {
+        let query = Sql::fill(REFERENCES, &[("schema", &Sql::name(schema))]).render(&technology())?;
+        let parts: Vec<(String, u32, String, String, String, bool)> =
+            self.rows(&query, [&table.name.name, schema], |row| row.try_into())?;
+        for key in parts.chunk_by(|one, next| (&one.0, one.1) == (&next.0, next.1)) {
+            let (child, _, parent, .., cascades) = &key[0];
+            let (from, to): (Vec<String>, Vec<String>) =
+                key.iter().map(|part| (part.3.clone(), part.4.clone())).unzip();
+            let reference = |columns: &[String], other: &str, other_columns: &[String]| Reference {
+                columns: columns.into(),
+                other_table: TableName { schema: Some(schema.into()), name: other.into() },
+                other_columns: other_columns.into(),
+                cascades: *cascades,
+            };
+            if parent.eq_ignore_ascii_case(&table.name.name) {
+                table.referenced_by.push(reference(&to, child, &from));
+            }
+            if *child == table.name.name {
+                table
+                    .constraints
+                    .push(Constraint { name: None, rule: Rule::References(reference(&from, parent, &to)) });
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn result_columns(&self, query: &str) -> Result<Vec<Column>> {
+        let statement = self.connection.prepare(query).or_error()?;
+        Ok(statement.columns().map(|found| column(found.name(), found.decl_type().unwrap_or_default())).collect())
+    }
+}
+
+/// The declared type decides, within what SQLite's rules of affinity make of its name.
+fn column(name: &str, declared: &str) -> Column {
+    let lowercase = declared.to_ascii_lowercase();
+    let mentions = |words: &[&str]| words.iter().any(|word| lowercase.contains(word));
+    let ty = match declared.parse::<Type>() {
+        _ if declared.is_empty() => Type::Any,
+        Ok(Type::Real) => Type::Double,
+        Ok(known) if !known.is_integer() => known,
+        _ if mentions(&["interval", "point"]) => Type::Other,
+        _ if mentions(&["int"]) => Type::BigInt,
+        _ if mentions(&["char", "clob", "text"]) => Type::TEXT,
+        _ if mentions(&["blob"]) => Type::Binary,
+        _ if mentions(&["real", "floa", "doub"]) => Type::Double,
+        _ => Type::Other,
+    };
+    Column::new(name, ty)
+}

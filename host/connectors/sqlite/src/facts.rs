@@ -1,0 +1,30 @@
+//! What SQLite can do, and how it spells it.
+
+use eltra_sql::{Technology, fact};
+
+pub(crate) fn technology() -> Technology {
+    let facts = [
+        (fact::NAME, "SQLite"),
+        (fact::SYNTAX, "sqlite"),
+        (fact::ATOMICITY, "transaction"),
+        (fact::TRANSACTIONAL_DDL, ""),
+        (fact::DECIMALS_ARE_DOUBLES, ""),
+        ("type.binary", "blob"),
+        // Under their own names these would get numeric affinity, which makes `1.0` into `1`.
+        ("type.uuid", "text"),
+        ("type.json", "text"),
+        ("type.other", "text"),
+        ("type.any", ""),
+        ("literal.date", "{text}"),
+        ("literal.timestamp", "{text}"),
+        ("fits.", "eltra_fits({value}, {portable})"),
+        (fact::REFUSE, "eltra_refuse({value}, {column})"),
+        (fact::JOINT_COLUMNS_STAY, ""),
+        (fact::UNQUALIFIED_REFERENCES, ""),
+        (fact::TEMPORARY_SCHEMA, "temp"),
+        (fact::CREATE_TEMPORARY, "create temporary table {table} ({definition})"),
+        (fact::ANALYZE, "analyze {table}"),
+        (fact::DEFER_REFERENCES, "pragma defer_foreign_keys = on"),
+    ];
+    Technology { facts: facts.into_iter().collect() }
+}
