@@ -1,0 +1,58 @@
+//! The host's side of the WIT. Nothing that a plugin sends is trusted to be well formed.
+
+use eltra_plugin::{
+    Attribute, Attributes, Failure, Kind, Manifest, Mapping, Module, OptionKind, OptionSpec, Phase, Task,
+};
+use eltra_sql::Sql;
+use exports::eltra::plugin::knowledge_modules as wit;
+
+use crate::Error;
+
+wasmtime::component::bindgen!({ path: "../../sdk/plugin/wit", world: "planner", exports: { default: async } });
+eltra_plugin::wit_conversions!(eltra::plugin::types);
+
+pub(crate) fn lift_manifest(manifest: wit::Manifest) -> Result<Manifest, Error> {
+    let unknown = |what: &str, word: &str| Error::Invalid(format!("it has {what} of the unknown kind `{word}`"));
+    let option = |wit::OptionSpec { name, kind, default, description }| {
+        let kind = OptionKind::from_word(&kind).ok_or_else(|| unknown("an option", &kind))?;
+        Ok(OptionSpec { name, kind, default: default.map(Attribute::lift), description })
+    };
+    let module = |wit::Module { name, kind, description, options, attributes }| {
+        let kind = Kind::from_word(&kind).ok_or_else(|| unknown("a module", &kind))?;
+        let options = options.into_iter().map(option).collect::<Result<_, Error>>()?;
+        Ok(Module { name, kind, description, options, streams: Attributes::lift(attributes).is_on("streams") })
+    };
+    let modules = manifest.modules.into_iter().map(module).collect::<Result<_, Error>>()?;
+    Ok(Manifest { name: manifest.name, version: manifest.version, modules })
+}
+
+pub(crate) fn lower_request(module: &str, mapping: Mapping) -> wit::Request {
+    wit::Request {
+        module: module.into(),
+        attributes: mapping.attributes().lower(),
+        technology: mapping.technology.facts.into_iter().collect(),
+        options: mapping.options.lower(),
+        columns: mapping.flow.columns.lower(),
+        query: mapping.flow.query.map(Sql::lower),
+        target: mapping.target.lower(),
+    }
+}
+
+pub(crate) fn lift_answer(answer: Result<Vec<wit::Task>, wit::Failure>) -> Result<Result<Vec<Task>, Failure>, Error> {
+    match answer {
+        Ok(tasks) => tasks.into_iter().map(lift_task).collect::<Result<_, _>>().map(Ok),
+        Err(failure) => Ok(Err(Failure::from_attributes(failure.message, &Wit::lift(failure.attributes)))),
+    }
+}
+
+fn lift_task(task: wit::Task) -> Result<Task, Error> {
+    let phase = match task.phase {
+        wit::Phase::Prepare => Phase::Prepare,
+        wit::Phase::Check => Phase::Check,
+        wit::Phase::Apply => Phase::Apply,
+        wit::Phase::AfterCommit => Phase::AfterCommit,
+        wit::Phase::CleanUp => Phase::CleanUp,
+    };
+    let invalid = Error::Invalid(format!("its task `{}` is not a valid `{}`", task.name, task.action));
+    Task::from_attributes(task.name, phase, &task.action, &Wit::lift(task.attributes)).ok_or(invalid)
+}

@@ -1,0 +1,142 @@
+//! What a plugin says of itself, and how a module declines a mapping.
+
+use crate::{Attribute, Attributes, Mapping, Plan};
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+pub type Planner = fn(&Mapping) -> Result<Plan>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Manifest {
+    pub name: String,
+    pub version: String,
+    pub modules: Vec<Module>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Module {
+    pub name: String,
+    pub kind: Kind,
+    pub description: String,
+    pub options: Vec<OptionSpec>,
+    /// Whether it can take a [`Flow`](crate::Flow) with no query, which saves a work table.
+    pub streams: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct OptionSpec {
+    pub name: String,
+    pub kind: OptionKind,
+    pub default: Option<Attribute>,
+    pub description: String,
+}
+
+/// Declares an enum whose variants cross the contract as words.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal),* $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name { $($(#[$variant_doc])* $variant),* }
+
+        impl $name {
+            pub fn word(self) -> &'static str {
+                match self { $(Self::$variant => $word),* }
+            }
+
+            pub fn from_word(word: &str) -> Option<Self> {
+                match word { $($word => Some(Self::$variant),)* _ => None }
+            }
+        }
+    };
+}
+pub(crate) use words;
+
+words!(Kind {
+    /// Brings a source from elsewhere into a work table on the staging engine.
+    Lkm = "lkm",
+    /// Integrates the SELECT's rows into the target.
+    Ikm = "ikm",
+});
+
+words!(OptionKind {
+    Boolean = "boolean",
+    Number = "number",
+    Text = "text",
+    /// A list of names.
+    Columns = "columns",
+    /// A piece of the author's SQL, which may hold variables.
+    Sql = "sql",
+});
+
+impl Module {
+    pub fn lkm(name: &str, description: &str) -> Self {
+        Self { kind: Kind::Lkm, streams: true, ..Self::ikm(name, description) }
+    }
+
+    pub fn ikm(name: &str, description: &str) -> Self {
+        Self {
+            name: name.into(),
+            kind: Kind::Ikm,
+            description: description.into(),
+            options: Vec::new(),
+            streams: false,
+        }
+    }
+
+    pub fn streaming(self) -> Self {
+        Self { streams: true, ..self }
+    }
+
+    pub fn with_options(mut self, options: impl IntoIterator<Item = OptionSpec>) -> Self {
+        self.options.extend(options);
+        self
+    }
+}
+
+impl OptionSpec {
+    pub fn new(name: &str, kind: OptionKind, description: &str) -> Self {
+        Self { name: name.into(), kind, default: None, description: description.into() }
+    }
+
+    /// A boolean that is off unless the mapping sets it.
+    pub fn switch(name: &str, description: &str) -> Self {
+        Self::new(name, OptionKind::Boolean, description).or(false)
+    }
+
+    pub fn or(self, default: impl Into<Attribute>) -> Self {
+        Self { default: Some(default.into()), ..self }
+    }
+}
+
+/// Why a mapping cannot be loaded, in words for its author.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub message: String,
+    /// The option at fault, so that the host can show its line.
+    pub option: Option<String>,
+    pub fix: Option<String>,
+}
+
+impl Failure {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), option: None, fix: None }
+    }
+
+    pub fn in_option(self, option: &str) -> Self {
+        Self { option: Some(option.into()), ..self }
+    }
+
+    pub fn with_fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn attributes(&self) -> Attributes {
+        Attributes::default().with("option", self.option.clone()).with("fix", self.fix.clone())
+    }
+
+    #[doc(hidden)]
+    pub fn from_attributes(message: String, attributes: &Attributes) -> Self {
+        Self { message, option: attributes.text("option").map(Into::into), fix: attributes.text("fix").map(Into::into) }
+    }
+}

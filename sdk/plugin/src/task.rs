@@ -1,0 +1,119 @@
+//! One thing for the host to do.
+
+use eltra_sql::{Sql, Table};
+
+use crate::module::words;
+use crate::{Attributes, Failure};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Task {
+    pub name: String,
+    pub phase: Phase,
+    pub action: Action,
+    /// The task runs only if this query gives a row.
+    pub guard: Option<Sql>,
+    /// The session's counter that the task's result is added to.
+    pub counter: Option<Counter>,
+    /// The variable under which later tasks find the result. Make its name with [`Task::result`].
+    pub bind: Option<String>,
+}
+
+/// See `wit/plugin.wit` for what each promises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    Prepare,
+    Check,
+    Apply,
+    AfterCommit,
+    CleanUp,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// One statement. Its result is the count of rows that it changed.
+    Execute(Sql),
+    /// Its result is the first value of the first row.
+    Query(Sql),
+    /// Fails the mapping if the query gives a row. In the failure's message, `{row}` stands for that row's values.
+    Assert(Sql, Failure),
+    /// Streams the flow's rows into these columns of a table. Its result is their count.
+    Transfer(Table),
+}
+
+words!(Counter { Inserts = "inserts", Updates = "updates", Deletes = "deletes", Errors = "errors" });
+
+impl Task {
+    /// The [`Plan`](crate::Plan) that takes the task gives it its phase.
+    pub fn new(name: &str, action: Action) -> Self {
+        Self { name: name.into(), phase: Phase::Apply, action, guard: None, counter: None, bind: None }
+    }
+
+    pub fn execute(name: &str, statement: Sql) -> Self {
+        Self::new(name, Action::Execute(statement))
+    }
+
+    pub fn query(name: &str, query: Sql) -> Self {
+        Self::new(name, Action::Query(query))
+    }
+
+    pub fn assert_none(name: &str, offenders: Sql, failure: Failure) -> Self {
+        Self::new(name, Action::Assert(offenders, failure))
+    }
+
+    pub fn when(self, guard: Sql) -> Self {
+        Self { guard: Some(guard), ..self }
+    }
+
+    pub fn count(self, counter: Counter) -> Self {
+        Self { counter: Some(counter), ..self }
+    }
+
+    /// Keeps the task's result for [`Task::result`].
+    pub fn bind(self, name: &str) -> Self {
+        Self { bind: Some(format!("task.{name}")), ..self }
+    }
+
+    /// The result that an earlier task bound to `name`. The prefix keeps it apart from the project's variables.
+    pub fn result(name: &str) -> Sql {
+        Sql::variable(format!("task.{name}"))
+    }
+
+    /// The action's word, and everything else but the name and the phase.
+    #[doc(hidden)]
+    pub fn into_attributes(self) -> (&'static str, Attributes) {
+        let with_sql = |attributes: Attributes, sql| attributes.with("sql", Some(sql));
+        let (word, attributes) = match self.action {
+            Action::Execute(statement) => ("execute", with_sql(Attributes::default(), statement)),
+            Action::Query(query) => ("query", with_sql(Attributes::default(), query)),
+            Action::Assert(query, failure) => {
+                ("assert", with_sql(failure.attributes(), query).with("message", Some(failure.message)))
+            }
+            Action::Transfer(table) => ("transfer", Attributes::default().with("into", Some(table))),
+        };
+        (
+            word,
+            attributes
+                .with("guard", self.guard)
+                .with("counter", self.counter.map(Counter::word))
+                .with("bind", self.bind),
+        )
+    }
+
+    /// `None` if the action or the counter is unknown, or the action lacks what it needs.
+    #[doc(hidden)]
+    pub fn from_attributes(name: String, phase: Phase, action: &str, attributes: &Attributes) -> Option<Self> {
+        let sql = || attributes.sql("sql").cloned();
+        let action = match action {
+            "execute" => Action::Execute(sql()?),
+            "query" => Action::Query(sql()?),
+            "assert" => {
+                Action::Assert(sql()?, Failure::from_attributes(attributes.text("message")?.into(), attributes))
+            }
+            "transfer" => Action::Transfer(attributes.table("into")?.clone()),
+            _ => return None,
+        };
+        let counter = attributes.text("counter").map_or(Some(None), |word| Counter::from_word(word).map(Some))?;
+        let (guard, bind) = (attributes.sql("guard").cloned(), attributes.text("bind").map(Into::into));
+        Some(Self { name, phase, action, guard, counter, bind })
+    }
+}
