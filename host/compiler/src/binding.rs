@@ -1,0 +1,109 @@
+//! What the binder is told of the sources, and what it finds.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use eltra_project::{Located, Token};
+use eltra_sql::{Fragment, Name, Sql, sql};
+
+/// A source's columns.
+pub type Relation = Vec<SourceColumn>;
+
+#[derive(Clone, Debug)]
+pub struct SourceColumn {
+    pub name: String,
+    /// Its name on the staging engine, which for a work table is Eltra's choice.
+    pub spelling: String,
+    pub hidden: bool,
+}
+
+/// A column of a source, by their positions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    pub source: usize,
+    pub column: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Use {
+    /// Only handed on as it is.
+    Picked,
+    /// In an expression, a condition or an order.
+    Computed,
+}
+
+/// What the query's own words suggest of a column's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Expects {
+    Number,
+    Moment,
+    Text,
+    /// It is compared with this column, or shares a column of a union with it.
+    Like(Origin),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    /// `None` for an expression with no alias.
+    pub name: Option<Name>,
+    /// The source columns whose values arrive here unchanged.
+    pub origins: Vec<Origin>,
+    /// Whether any value is not computed: one of a column, a literal or a variable.
+    pub straight: bool,
+}
+
+#[derive(Default)]
+pub struct Binding {
+    /// `None` where only the engine can tell, as for `*` over a function.
+    pub outputs: Option<Vec<Output>>,
+    /// The columns that are needed.
+    pub uses: BTreeMap<Origin, Use>,
+    pub expects: Vec<(Origin, Expects)>,
+    /// Whether it only picks and renames columns of one source.
+    pub only_picks: bool,
+    /// Whether it calls a function that might read tables of its own.
+    pub calls_unknown_function: bool,
+    /// Names that are no column of any source, each with those that are. The engine has the last word on them.
+    pub unresolved: Vec<(Located<Name>, Vec<String>)>,
+    pub(crate) tokens: Vec<Token>,
+    /// By their first token: where each ends, and what takes its place.
+    pub(crate) edits: BTreeMap<usize, (usize, Edit)>,
+}
+
+pub(crate) enum Edit {
+    Text(Sql),
+    /// With the alias that it needs, if the author gave none.
+    Source(usize, Option<String>),
+}
+
+impl Binding {
+    /// The SELECT, with `table` giving what to read for each source.
+    pub fn sql(&self, table: impl Fn(usize) -> Sql) -> Sql {
+        let (mut sql, mut next) = (Sql::default(), 0);
+        while let Some(token) = self.tokens.get(next) {
+            sql.extend((next > 0).then(|| Fragment::Code(token.space.clone())));
+            let edit = self.edits.get(&next);
+            match edit.map(|(_, edit)| edit) {
+                None => sql.push(token.fragment.clone()),
+                Some(Edit::Text(text)) => sql.append(text),
+                Some(Edit::Source(source, None)) => sql.extend(table(*source)),
+                Some(Edit::Source(source, Some(alias))) => {
+                    sql.extend(sql!("{table} as {alias}", table = table(*source), alias = Sql::name(alias)));
+                }
+            }
+            next = edit.map_or(next + 1, |(end, _)| *end);
+        }
+        sql
+    }
+
+    pub(crate) fn edit(&mut self, tokens: Range<usize>, edit: Edit) {
+        self.edits.insert(tokens.start, (tokens.end, edit));
+    }
+
+    pub(crate) fn note_use(&mut self, origins: &[Origin], how: Use) {
+        for origin in origins {
+            let known = self.uses.entry(*origin).or_insert(how);
+            *known = how.max(*known);
+        }
+    }
+}

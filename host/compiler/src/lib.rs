@@ -1,0 +1,17 @@
+//! Binds a SELECT to its sources: which tables it reads, which of their columns, and where each result column is from.
+//!
+//! Start at [`Query::parse`], which lists the sources. Given their catalog as data, [`Query::bind`] makes a
+//! [`Binding`], and that writes the SELECT again over whatever tables stand in for the sources. This crate does no I/O.
+//!
+//! The syntax tree is only analysed. Edits are made to the author's own tokens, so nothing else in the text can change.
+//! The binder is conservative: where it does not understand a query, it asks for every column and claims nothing.
+
+mod binder;
+mod binding;
+mod query;
+
+pub use binding::{Binding, Expects, Origin, Output, Relation, SourceColumn, Use};
+pub use query::Query;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,291 @@
+//! Cuts an author's SQL into tokens, once, and finds the variables in it.
+//!
+//! Each token has what a parser needs and the fragment that will be sent. So the author's text is never printed back
+//! from a syntax tree, and a variable's value is never lexed, unless its type is `sql`.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use eltra_sql::{Fragment, Name, Sql, TextPart, Value};
+use sqlparser::dialect::{Dialect, GenericDialect, dialect_from_str};
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{self, Location, Token as Kind, TokenWithSpan, Tokenizer, Whitespace};
+
+use crate::{Diagnostic, Located, Span, Variables, variables};
+
+/// Brackets and sub-queries within each other.
+const DEEPEST_NESTING: usize = 100;
+
+#[derive(Clone)]
+pub struct Token {
+    pub kind: Kind,
+    /// The space before the token. Comments are left out, apart from an optimizer's hints.
+    pub space: String,
+    pub fragment: Fragment,
+    /// The type of the variable that the token stands for.
+    pub variable: Option<variables::Kind>,
+    pub span: Span,
+}
+
+impl Token {
+    pub fn name(&self) -> Option<Name> {
+        match &self.kind {
+            // Like any name that a user types, a variable's matches in any case.
+            Kind::Word(word) => {
+                Some(Name { text: word.value.clone(), quoted: word.quote_style.is_some() && self.variable.is_none() })
+            }
+            _ => None,
+        }
+    }
+
+    pub fn is_word(&self, text: &str) -> bool {
+        matches!(&self.kind, Kind::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(text))
+    }
+}
+
+pub struct Tokens {
+    pub list: Vec<Token>,
+    pub span: Span,
+    dialect: Box<dyn Dialect>,
+}
+
+/// A table of a logical schema: `dw.customer`.
+#[derive(Clone, Debug)]
+pub struct Datastore {
+    pub schema: Name,
+    pub name: Name,
+    pub span: Span,
+}
+
+impl std::fmt::Display for Datastore {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}.{}", self.schema, self.name)
+    }
+}
+
+impl Datastore {
+    pub fn parse(text: &Located<String>, variables: &Variables) -> Result<Self, Diagnostic> {
+        let tokens = Tokens::of_text(text, "generic", variables)?;
+        if let [schema, Token { kind: Kind::Period, .. }, name] = tokens.list.as_slice()
+            && let (Some(schema), Some(name)) = (schema.name(), name.name())
+        {
+            return Ok(Self { schema, name, span: text.span.clone() });
+        }
+        let fault =
+            Diagnostic::invalid("invalid-name", format!("`{}` is not a logical schema and a table", text.value));
+        Err(fault.at(&text.span).with_fix("write it as \"dw.customer\", or as 'dw.\"odd name\"'"))
+    }
+}
+
+impl Tokens {
+    /// Lexes a part of a file by the rules of the technology fact `syntax`.
+    pub fn of_span(span: &Span, syntax: &str, variables: &Variables) -> Result<Self, Diagnostic> {
+        Self::lex(span.text(), span, &|bytes| span.part(bytes), syntax, variables)
+    }
+
+    /// Lexes text that is not in a file letter for letter, such as a TOML string.
+    pub fn of_text(text: &Located<String>, syntax: &str, variables: &Variables) -> Result<Self, Diagnostic> {
+        Self::lex(text, &text.span, &|_| text.span.clone(), syntax, variables)
+    }
+
+    fn lex(text: &str, span: &Span, place: Place<'_>, syntax: &str, variables: &Variables) -> Result<Self, Diagnostic> {
+        let dialect = dialect_from_str(syntax).unwrap_or_else(|| Box::new(GenericDialect));
+        let mut lexer =
+            Lexer { dialect: &*dialect, variables, tokens: Vec::new(), space: String::new(), splicing: false };
+        lexer.lex(text, place)?;
+        Ok(Self { list: lexer.tokens, span: span.clone(), dialect })
+    }
+
+    /// A parser of the tokens in `range`. In its tree, a span gives a position in [`Tokens::list`]: see [`Tokens::index`].
+    pub fn parser(&self, range: Range<usize>) -> Parser<'_> {
+        let located = |index: usize| {
+            let location = Location::new(index as u64 + 1, 1);
+            TokenWithSpan::at(self.list[index].kind.clone(), location, location)
+        };
+        Parser::new(&*self.dialect)
+            .with_recursion_limit(DEEPEST_NESTING)
+            .with_tokens_with_locations(range.map(located).collect())
+    }
+
+    pub fn index(span: tokenizer::Span) -> Option<usize> {
+        (span.start.line as usize).checked_sub(1)
+    }
+
+    /// Where a token is, or else the last one.
+    pub fn span_at(&self, index: usize) -> &Span {
+        self.list.get(index).or(self.list.last()).map_or(&self.span, |token| &token.span)
+    }
+
+    pub fn syntax_error(&self, error: &ParserError) -> Diagnostic {
+        let message = match error {
+            ParserError::RecursionLimitExceeded => &format!("it is nested more than {DEEPEST_NESTING} deep"),
+            ParserError::ParserError(message) | ParserError::TokenizerError(message) => message,
+        };
+        let (message, place) = message.split_once(" at Line: ").unwrap_or((message, ""));
+        let line = place.split(',').next().and_then(|line| line.parse::<usize>().ok()).unwrap_or(0);
+        let message = message.replace("Expected: ", "expected ").replace("found: ", "found ").replace("EOF", "the end");
+        Diagnostic::invalid("syntax", format!("this is not valid SQL: {message}"))
+            .at(self.span_at(line.wrapping_sub(1)))
+    }
+
+    pub fn sql(&self, range: Range<usize>) -> Sql {
+        let first = range.start;
+        let fragments = self.list[range].iter().zip(first..).flat_map(|(token, index)| {
+            let space = (index > first).then(|| Fragment::Code(token.space.clone()));
+            space.into_iter().chain([token.fragment.clone()])
+        });
+        fragments.collect()
+    }
+}
+
+/// Where some bytes of the text are in the project.
+type Place<'a> = &'a dyn Fn(Range<usize>) -> Span;
+
+struct Lexer<'a> {
+    dialect: &'a dyn Dialect,
+    variables: &'a Variables,
+    tokens: Vec<Token>,
+    space: String,
+    /// Within the value of a `sql` variable.
+    splicing: bool,
+}
+
+impl Lexer<'_> {
+    fn lex(&mut self, text: &str, place: Place<'_>) -> Result<(), Diagnostic> {
+        // Dialects take `#` for a comment or an operator. Masked, a reference lexes as a word wherever it stands.
+        let (references, mut masked) = (self.references(text), text.to_owned());
+        references.iter().for_each(|(&start, &(_, end))| masked.replace_range(start..end, &"_".repeat(end - start)));
+        let mut offsets = Offsets { text: &masked, at: Location::new(1, 1), offset: 0 };
+        let lexed = Tokenizer::new(self.dialect, &masked).tokenize_with_location().map_err(|error| {
+            let at = offsets.of(error.location);
+            Diagnostic::invalid("syntax", format!("this is not valid SQL: {}", error.message.to_lowercase()))
+                .at(&place(at..at + 1))
+        })?;
+        for TokenWithSpan { token: kind, span } in lexed {
+            let bytes = offsets.of(span.start)..offsets.of(span.end);
+            let (written, span) = (&text[bytes.clone()], place(bytes.clone()));
+            let inside = references.range(bytes.clone()).map(|(&start, &(name, end))| (start..end, name));
+            let mut inside =
+                inside.filter(|(within, _)| *within == bytes || text[within.start..].starts_with('#')).peekable();
+            let code = Fragment::Code(written.into());
+            match (&kind, inside.peek()) {
+                (Kind::Whitespace(Whitespace::MultiLineComment(hint)), None) if hint.starts_with('+') => {
+                    self.space += written
+                }
+                (Kind::Whitespace(Whitespace::MultiLineComment(_) | Whitespace::SingleLineComment { .. }), _) => {
+                    self.space += if written.ends_with('\n') { "\n" } else { " " };
+                }
+                (Kind::Whitespace(_), _) => self.space += if written.contains(['\r', '\n']) { "\n" } else { " " },
+                (_, Some((within, name))) if *within == bytes => self.variable(name, span)?,
+                (Kind::SingleQuotedString(_), Some(_)) => {
+                    let literal = |part: &str| TextPart::Literal(part.replace("''", "'"));
+                    let (mut parts, mut from) = (Vec::new(), bytes.start + 1);
+                    for (within, name) in inside {
+                        self.value(name, &span)?;
+                        parts.extend([literal(&text[from..within.start]), TextPart::Variable(name.into())]);
+                        from = within.end;
+                    }
+                    parts.push(literal(&text[from..bytes.end - 1]));
+                    self.push(kind, Fragment::Text(parts), Some(variables::Kind::Text), span);
+                }
+                (Kind::Word(word), _) if let Some(quote) = word.quote_style => {
+                    let name = written[1..written.len() - 1].replace(&format!("{quote}{quote}"), &quote.to_string());
+                    self.push(Kind::make_word(&name, Some('"')), Fragment::Name(name), None, span);
+                }
+                (_, Some((_, name))) => {
+                    let fault = Diagnostic::invalid(
+                        "misplaced-variable",
+                        format!("`#{name}` cannot be a part of this word or literal"),
+                    );
+                    return Err(fault.at(&span).with_fix("let it stand alone, or put it in a plain 'string'"));
+                }
+                (_, None) => self.push(kind, code, None, span),
+            }
+        }
+        Ok(())
+    }
+
+    /// By where each starts: its variable, and where it ends.
+    fn references<'t>(&self, text: &'t str) -> BTreeMap<usize, (&'t str, usize)> {
+        let found = text.match_indices(['#', ':']).filter_map(|(start, sigil)| {
+            // A colon may also be half of a cast, or stand between the bounds of a slice.
+            let is_operator =
+                sigil == ":" && text[..start].ends_with(|last: char| last == ':' || last.is_alphanumeric());
+            let (name, length) = self.variables.reference(&text[start + 1..]).filter(|_| !is_operator)?;
+            Some((start, (name, start + 1 + length)))
+        });
+        found.collect()
+    }
+
+    fn variable(&mut self, name: &str, span: Span) -> Result<(), Diagnostic> {
+        match self.value(name, &span)? {
+            (variables::Kind::Sql, _) if self.splicing => {
+                return Err(Diagnostic::invalid(
+                    "misplaced-variable",
+                    format!("a `sql` variable cannot hold another, `#{name}`"),
+                )
+                .at(&span));
+            }
+            (variables::Kind::Sql, code) => {
+                self.splicing = true;
+                self.space += " ";
+                self.lex(&code.to_string(), &|_| span.clone())?;
+                self.splicing = false;
+                // Its end must not run into what follows, as `-` and `-` would.
+                self.space += " ";
+            }
+            (kind @ variables::Kind::Identifier, text) => {
+                self.push(
+                    Kind::make_word(&text.to_string(), Some('"')),
+                    Fragment::Name(text.to_string()),
+                    Some(kind),
+                    span,
+                );
+            }
+            (kind, _) => {
+                self.push(Kind::Placeholder(format!("#{name}")), Fragment::Variable(name.into()), Some(kind), span)
+            }
+        }
+        Ok(())
+    }
+
+    fn value(&self, name: &str, span: &Span) -> Result<(variables::Kind, Value), Diagnostic> {
+        let variable = self.variables.get(name).and_then(|variable| Some((variable.kind, variable.value.clone()?)));
+        variable.ok_or_else(|| {
+            Diagnostic::invalid("unset-variable", format!("the variable `{name}` has no value"))
+                .at(span)
+                .with_fix(format!("pass `--var {name}=…`, or give it a `default` in eltra.toml"))
+        })
+    }
+
+    fn push(&mut self, kind: Kind, fragment: Fragment, variable: Option<variables::Kind>, span: Span) {
+        let space = std::mem::take(&mut self.space);
+        self.tokens.push(Token { kind, space, fragment, variable, span });
+    }
+}
+
+/// Turns the tokenizer's lines and columns, asked for in order, into byte offsets.
+struct Offsets<'a> {
+    text: &'a str,
+    at: Location,
+    offset: usize,
+}
+
+impl Offsets<'_> {
+    fn of(&mut self, location: Location) -> usize {
+        while self.at < location
+            && let Some(letter) = self.text[self.offset..].chars().next()
+        {
+            self.offset += letter.len_utf8();
+            self.at = if letter == '\n' {
+                Location::new(self.at.line + 1, 1)
+            } else {
+                Location::new(self.at.line, self.at.column + 1)
+            };
+        }
+        self.offset
+    }
+}
+
+#[cfg(test)]
+mod tests;

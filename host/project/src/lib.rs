@@ -1,0 +1,119 @@
+//! Reads a project's files into typed definitions that remember where they were written.
+//!
+//! Start at [`Project::open`]. It reads `eltra.toml` and lists the objects; each object is parsed when it is asked for,
+//! so a run costs the same in a project of any size, and one broken mapping stops no other.
+//!
+//! Every fault is a [`Diagnostic`]. This crate knows nothing of databases or plugins.
+
+mod diagnostic;
+mod environment;
+mod lexer;
+mod mapping;
+mod model;
+mod section;
+mod server;
+mod settings;
+mod source;
+mod variables;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+pub use diagnostic::{Details, Diagnostic, Faults, Origin};
+pub use environment::Environment;
+pub use lexer::{Datastore, Token, Tokens};
+pub use mapping::{Mapping, Setting};
+pub use model::Model;
+pub use section::Literal;
+pub use server::{Address, Server};
+pub use settings::{Context, Schema, Settings};
+pub use source::{Located, SourceFile, Span};
+pub use variables::{Kind, Variable, Variables};
+use walkdir::WalkDir;
+
+const SETTINGS_FILE: &str = "eltra.toml";
+
+pub struct Project {
+    pub root: PathBuf,
+    pub settings: Settings,
+    /// By name. More than one path is a fault, which shows when the name is used.
+    mappings: BTreeMap<String, Vec<PathBuf>>,
+}
+
+impl Project {
+    /// The project's folder: `directory` if one is named, else the nearest at or above the working directory.
+    pub fn find(directory: Option<&Path>) -> Result<PathBuf, Diagnostic> {
+        let start = std::path::absolute(directory.unwrap_or(Path::new("."))).unwrap_or_default();
+        let reach = if directory.is_some() { 1 } else { usize::MAX };
+        let found = start.ancestors().take(reach).find(|folder| folder.join(SETTINGS_FILE).is_file());
+        found.map(Into::into).ok_or_else(|| {
+            Diagnostic::invalid("no-project", format!("there is no {SETTINGS_FILE} in {}", start.display()))
+                .with_fix("name the project's folder with --project, or make one with `eltra init`")
+        })
+    }
+
+    pub fn open(root: PathBuf) -> Result<Self, Faults> {
+        let settings = Settings::parse(&SourceFile::read(&root, &root.join(SETTINGS_FILE))?.holding_secrets())?;
+        let mut mappings: BTreeMap<String, Vec<PathBuf>> = BTreeMap::new();
+        for path in sql_files(&root.join("mappings"))? {
+            mappings.entry(path.file_stem().unwrap_or_default().to_string_lossy().into()).or_default().push(path);
+        }
+        Ok(Self { root, settings, mappings })
+    }
+
+    pub fn mapping_names(&self) -> impl Iterator<Item = &str> {
+        self.mappings.keys().map(String::as_str)
+    }
+
+    pub fn mapping(&self, name: &str) -> Result<Mapping, Faults> {
+        let unknown = || Diagnostic::invalid("unknown-object", format!("the project has no mapping `{name}`"));
+        let paths = self.mappings.get(name).ok_or_else(|| unknown().suggesting(name, self.mapping_names()))?;
+        let file = SourceFile::read(&self.root, &paths[0])?;
+        if let Some(other) = paths.get(1) {
+            let other = other.strip_prefix(&self.root).unwrap_or(other).display();
+            let clash =
+                Diagnostic::invalid("duplicate-name", format!("{} and {other} are both named `{name}`", file.path));
+            return Err(clash.with_fix("rename one: an object's name is its file's stem, whatever the folder").into());
+        }
+        Mapping::parse(name, file.into())
+    }
+
+    /// The logical schemas that have models, as their files spell them.
+    pub fn modelled_schemas(&self) -> Result<Vec<String>, Diagnostic> {
+        let mut schemas: Vec<String> = self.model_files()?.into_iter().map(|(schema, _)| schema).collect();
+        schemas.dedup();
+        Ok(schemas)
+    }
+
+    pub fn models(&self, schema: &str, variables: &Variables) -> Result<Vec<Model>, Faults> {
+        let (mut models, mut faults) = (Vec::new(), Faults::default());
+        for (_, path) in self.model_files()?.iter().filter(|(name, _)| name.eq_ignore_ascii_case(schema)) {
+            if let Some(file) = faults.keep(SourceFile::read(&self.root, path)) {
+                model::parse(&Span::whole(file.into()), variables, &mut models, &mut faults);
+            }
+        }
+        faults.or(models)
+    }
+
+    /// Each with its schema: the file's stem, or the folder that it is in.
+    fn model_files(&self) -> Result<Vec<(String, PathBuf)>, Diagnostic> {
+        let folder = self.root.join("models");
+        let schema = |path: &Path| {
+            Some(Path::new(path.strip_prefix(&folder).ok()?.iter().next()?).file_stem()?.to_str()?.into())
+        };
+        Ok(sql_files(&folder)?.into_iter().filter_map(|path| Some((schema(&path)?, path))).collect())
+    }
+}
+
+/// Hidden files are an editor's or a system's, not the project's.
+fn sql_files(folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+    if !folder.exists() {
+        return Ok(Vec::new());
+    }
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    let entries = walk.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let paths: Result<Vec<PathBuf>, _> = entries.map(|entry| entry.map(walkdir::DirEntry::into_path)).collect();
+    let paths = paths.map_err(|error| Diagnostic::invalid("unreadable", error.to_string()))?;
+    let is_sql = |path: &PathBuf| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"));
+    Ok(paths.into_iter().filter(is_sql).collect())
+}

@@ -1,0 +1,143 @@
+//! Reads TOML key by key, so that one pass finds every fault and knows where it is.
+//!
+//! A message never repeats a value, which might be a password.
+
+use eltra_sql::{Number, Value};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::{Diagnostic, Faults, Located, Span};
+
+/// A TOML value, whose type its reader has yet to check.
+#[derive(Clone, Debug)]
+pub enum Literal {
+    /// A date or a time is text, as written.
+    Value(Value),
+    List(Vec<Located<Literal>>),
+    Table(Vec<(Located<String>, Located<Literal>)>),
+}
+
+pub(crate) fn parse(span: &Span) -> Result<Located<Literal>, Diagnostic> {
+    let table = DeTable::parse(span.text()).map_err(|error| {
+        Diagnostic::invalid("toml", format!("this is not valid TOML: {}", error.message()))
+            .at(&span.part(error.span().unwrap_or(0..0)))
+    })?;
+    Ok(literal(Spanned::new(0..0, DeValue::Table(table.into_inner())), span))
+}
+
+fn literal(parsed: Spanned<DeValue<'_>>, text: &Span) -> Located<Literal> {
+    let span = text.part(parsed.span());
+    // The digits as written, so that no decimal passes through a float.
+    let number = |digits: &str| Literal::Value(Number::parse(digits).map_or_else(|| digits.into(), Value::Number));
+    let value = match parsed.into_inner() {
+        DeValue::String(string) => Literal::Value(Value::Text(string.into())),
+        DeValue::Integer(integer) => number(&integer.to_string()),
+        DeValue::Float(float) => number(float.as_str()),
+        DeValue::Boolean(truth) => Literal::Value(Value::Boolean(truth)),
+        DeValue::Datetime(moment) => Literal::Value(Value::Text(moment.to_string())),
+        DeValue::Array(items) => Literal::List(items.into_iter().map(|item| literal(item, text)).collect()),
+        DeValue::Table(table) => {
+            let key = |key: Spanned<_>| Located { span: text.part(key.span()), value: String::from(key.into_inner()) };
+            let mut entries: Vec<_> =
+                table.into_iter().map(|(name, value)| (key(name), literal(value, text))).collect();
+            entries.sort_by_key(|(name, _)| name.span.bytes.start);
+            Literal::Table(entries)
+        }
+    };
+    Located { value, span }
+}
+
+impl Located<Literal> {
+    pub fn mistyped(&self, key: &str, expected: &str) -> Diagnostic {
+        Diagnostic::invalid("wrong-type", format!("`{key}` must be {expected}")).at(&self.span)
+    }
+
+    pub fn text(&self, key: &str) -> Result<Located<String>, Diagnostic> {
+        match &self.value {
+            Literal::Value(Value::Text(text)) => Ok(Located { value: text.clone(), span: self.span.clone() }),
+            _ => Err(self.mistyped(key, "text in quotes")),
+        }
+    }
+
+    /// A single text counts as a list of one.
+    pub fn texts(&self, key: &str) -> Result<Vec<Located<String>>, Diagnostic> {
+        let items = if let Literal::List(items) = &self.value { items } else { std::slice::from_ref(self) };
+        items.iter().map(|item| item.text(key).map_err(|_| item.mistyped(key, "a list of names in quotes"))).collect()
+    }
+}
+
+/// A table whose keys are known. Reading a key declares it, and [`Section::finish`] reports the others.
+pub(crate) struct Section<'a> {
+    what: String,
+    span: Span,
+    entries: Vec<(Located<String>, Located<Literal>)>,
+    known: Vec<&'static str>,
+    missing: Vec<&'static str>,
+    pub(crate) faults: &'a mut Faults,
+}
+
+impl<'a> Section<'a> {
+    /// `what` names the table in messages.
+    pub(crate) fn new(what: impl Into<String>, table: Located<Literal>, faults: &'a mut Faults) -> Self {
+        let (what, span) = (what.into(), table.span.clone());
+        let entries = entries(&what, table, faults);
+        Self { what, span, entries, known: Vec::new(), missing: Vec::new(), faults }
+    }
+
+    pub(crate) fn take(&mut self, key: &'static str) -> Option<Located<Literal>> {
+        self.known.push(key);
+        let position = self.entries.iter().position(|(name, _)| name.value == key)?;
+        Some(self.entries.remove(position).1)
+    }
+
+    pub(crate) fn text(&mut self, key: &'static str) -> Option<Located<String>> {
+        let text = self.take(key)?.text(key);
+        self.faults.keep(text)
+    }
+
+    pub(crate) fn required_text(&mut self, key: &'static str) -> Option<Located<String>> {
+        if !self.entries.iter().any(|(name, _)| name.value == key) {
+            self.missing.push(key);
+        }
+        self.text(key)
+    }
+
+    pub(crate) fn switch(&mut self, key: &'static str) -> Option<bool> {
+        match self.take(key)? {
+            Located { value: Literal::Value(Value::Boolean(truth)), .. } => Some(truth),
+            other => self.faults.keep(Err(other.mistyped(key, "true or false"))),
+        }
+    }
+
+    /// A table whose keys are the author's own names.
+    pub(crate) fn named(&mut self, key: &'static str) -> Vec<(Located<String>, Located<Literal>)> {
+        self.take(key).map(|table| entries(&format!("`{key}`"), table, self.faults)).unwrap_or_default()
+    }
+
+    pub(crate) fn finish(self) {
+        for (key, _) in &self.entries {
+            let unknown = Diagnostic::invalid("unknown-key", format!("{} has no key `{}`", self.what, key.value));
+            self.faults.push(unknown.at(&key.span).suggesting(key, &self.known));
+        }
+        // A misspelt key is one fault, not two.
+        for key in self.missing.iter().filter(|_| self.entries.is_empty()) {
+            self.faults.push(Diagnostic::invalid("missing-key", format!("{} needs `{key}`", self.what)).at(&self.span));
+        }
+    }
+}
+
+pub(crate) fn entries(
+    what: &str,
+    table: Located<Literal>,
+    faults: &mut Faults,
+) -> Vec<(Located<String>, Located<Literal>)> {
+    match table.value {
+        Literal::Table(entries) => entries,
+        _ => {
+            faults.push(
+                Diagnostic::invalid("wrong-type", format!("{what} must be a table: {{ key = value }}")).at(&table.span),
+            );
+            Vec::new()
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! A server's definition, and the address that it comes to once the environment is read.
+
+use std::sync::Arc;
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use crate::section::{Literal, Section};
+use crate::{Diagnostic, Environment, Faults, Located};
+
+/// It has no `Debug`, since it may hold a password.
+pub struct Server {
+    pub name: String,
+    pub url: Located<String>,
+    password: Option<Located<String>>,
+    /// The Unix socket of a connector that is already running.
+    socket: Option<Located<String>>,
+    pub create_targets: bool,
+}
+
+pub struct Address {
+    pub scheme: String,
+    /// Without the password.
+    pub url: String,
+    pub password: Option<String>,
+    pub socket: Option<String>,
+}
+
+impl Server {
+    pub(crate) fn parse(name: String, table: Located<Literal>, faults: &mut Faults) -> Option<Arc<Self>> {
+        let mut section = Section::new(format!("server `{name}`"), table, faults);
+        let (url, password, socket) = (section.required_text("url"), section.text("password"), section.text("socket"));
+        let create_targets = section.switch("create_targets").unwrap_or(true);
+        section.finish();
+        Some(Arc::new(Self { name, url: url?, password, socket, create_targets }))
+    }
+
+    pub fn address(&self, environment: &Environment) -> Result<Address, Diagnostic> {
+        // Before the `@`, a value is a user or a password, never a part of the URL's syntax.
+        let login_ends = self.url.rfind('@').filter(|_| self.url.contains("://")).unwrap_or(0);
+        let url = environment.expand_with(&self.url, |position, value| match position < login_ends {
+            true => utf8_percent_encode(value, NON_ALPHANUMERIC).to_string(),
+            false => value.into(),
+        })?;
+        let is_scheme = |(scheme, _): &(&str, &str)| {
+            scheme.len() > 1 && scheme.chars().all(|letter| letter.is_ascii_alphanumeric())
+        };
+        let Some((scheme, rest)) = url.split_once(':').filter(is_scheme) else {
+            let fault = Diagnostic::invalid("invalid-url", format!("the URL of server `{}` has no scheme", self.name));
+            return Err(fault
+                .at(&self.url.span)
+                .with_fix("start it with one, as in `file:data` or `postgres://user@host/db`"));
+        };
+        let (scheme, (rest, in_url)) = (scheme.to_ascii_lowercase(), split_password(rest));
+        let expand = |text: &Option<Located<String>>| text.as_ref().map(|text| environment.expand(text)).transpose();
+        let (password, socket) = (expand(&self.password)?.or(in_url), expand(&self.socket)?);
+        Ok(Address { url: format!("{scheme}:{rest}"), scheme, password, socket })
+    }
+}
+
+/// Takes the password out of `//user:password@host/path`, even one whose `@`, `/`, `?` or `#` is not escaped. Left in,
+/// a part of it would be taken for the host, and shown in an error.
+fn split_password(rest: &str) -> (String, Option<String>) {
+    let split = || {
+        let (user, after) = rest.strip_prefix("//")?.split_once(':').filter(|(user, _)| !user.contains(['/', '[']))?;
+        let first = after.find('@')?;
+        // In `//host:5432/db?name=a@b`, the colon is that of a port.
+        let is_port =
+            after.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok()) && after[..first].contains('=');
+        let query = after[first..].find('=').map_or(after.len(), |equals| first + equals);
+        let end = if after[first..query].contains('?') { query } else { after.len() };
+        let last = after[..end].rfind('@').filter(|_| !is_port)?;
+        Some((
+            format!("//{user}{}", &after[last..]),
+            Some(percent_decode_str(&after[..last]).decode_utf8_lossy().into()),
+        ))
+    };
+    split().unwrap_or_else(|| (rest.into(), None))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::split_password;
+
+    #[test]
+    fn a_password_leaves_the_url_whole() {
+        for (rest, without, password) in [
+            ("//etl:p%40ss@db:5432/dw", "//etl@db:5432/dw", Some("p@ss")),
+            ("//etl:$tu/li@p?9#x@db/dw", "//etl@db/dw", Some("$tu/li@p?9#x")),
+            ("//etl:a@b=c@db/dw", "//etl@db/dw", Some("a@b=c")),
+            ("//etl:pw@db/dw?application_name=a@b", "//etl@db/dw?application_name=a@b", Some("pw")),
+            ("//etl@db:5432/dw?application_name=a@b", "//etl@db:5432/dw?application_name=a@b", None),
+            ("//etl@[::1]:5432/dw", "//etl@[::1]:5432/dw", None),
+            ("///srv/a:b@c.db", "///srv/a:b@c.db", None),
+        ] {
+            assert_eq!(split_password(rest), (without.into(), password.map(Into::into)));
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! `eltra.toml`
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use eltra_sql::Name;
+
+use crate::section::{self, Literal, Section};
+use crate::variables::Declaration;
+use crate::{Diagnostic, Environment, Faults, Located, Server, SourceFile, Span, Variables};
+
+pub struct Settings {
+    contexts: BTreeMap<String, Context>,
+    default_context: Option<String>,
+    variables: Vec<Declaration>,
+}
+
+/// Where each logical schema is.
+pub struct Context {
+    pub name: String,
+    pub schemas: Vec<Schema>,
+}
+
+#[derive(Clone)]
+pub struct Schema {
+    pub name: String,
+    pub server: Arc<Server>,
+    /// The schema on the server, if not its default one.
+    pub physical: Option<String>,
+}
+
+impl Settings {
+    pub(crate) fn parse(file: &Arc<SourceFile>) -> Result<Self, Faults> {
+        let mut faults = Faults::default();
+        let mut top = Section::new("eltra.toml", section::parse(&Span::whole(file.clone()))?, &mut faults);
+        let default_context = top.text("default_context");
+        let (servers, contexts, variables) = (top.named("servers"), top.named("contexts"), top.named("variables"));
+        top.finish();
+
+        let servers = servers
+            .into_iter()
+            .map(|(name, table)| (name.value.clone(), Server::parse(name.value, table, &mut faults)));
+        let servers: BTreeMap<String, Option<Arc<Server>>> = servers.collect();
+        let contexts = contexts.into_iter().map(|(name, table)| {
+            let schemas = section::entries(&format!("context `{}`", name.value), table, &mut faults).into_iter();
+            let schemas =
+                schemas.filter_map(|(name, place)| Schema::parse(name.value, place, &servers, &mut faults)).collect();
+            (name.value.clone(), Context { name: name.value, schemas })
+        });
+        let mut settings = Self { contexts: contexts.collect(), default_context: None, variables: Vec::new() };
+        if let Some(name) = default_context {
+            faults.keep(settings.named_context(&name).map_err(|unknown| unknown.at(&name.span)));
+            settings.default_context = Some(name.value);
+        }
+        settings.variables = variables
+            .into_iter()
+            .filter_map(|(name, table)| Declaration::parse(name, table, &settings, &mut faults))
+            .collect();
+        faults.or(settings)
+    }
+
+    /// The named context, or else the default, or else the only one.
+    pub fn context(&self, name: Option<&str>) -> Result<&Context, Diagnostic> {
+        let names = self.contexts.keys().map(String::as_str).collect::<Vec<_>>();
+        match (name.or(self.default_context.as_deref()), names.as_slice()) {
+            (Some(name), _) | (None, &[name]) => self.named_context(name),
+            (None, []) => Err(Diagnostic::invalid("no-context", "eltra.toml has no context")
+                .with_fix("add `[contexts.dev]`, with a line such as `dw = \"SERVER\"` for each logical schema")),
+            (None, _) => {
+                Err(Diagnostic::invalid("no-context", format!("the project has the contexts {}", names.join(", ")))
+                    .with_fix("choose one with --context, or set `default_context` in eltra.toml"))
+            }
+        }
+    }
+
+    pub fn contexts(&self) -> impl Iterator<Item = &Context> {
+        self.contexts.values()
+    }
+
+    pub(crate) fn named_context(&self, name: &str) -> Result<&Context, Diagnostic> {
+        let unknown = || Diagnostic::invalid("unknown-context", format!("there is no context `{name}`"));
+        self.contexts.get(name).ok_or_else(|| unknown().suggesting(name, self.contexts.keys()))
+    }
+
+    /// The variables with their defaults in `context`.
+    pub fn variables(&self, context: &Context, environment: &Environment) -> Result<Variables, Diagnostic> {
+        Variables::new(&self.variables, &context.name, environment)
+    }
+}
+
+impl Context {
+    pub fn schema(&self, name: &Name) -> Result<&Schema, Diagnostic> {
+        name.find(&self.schemas, |schema| &schema.name).one().ok_or_else(|| {
+            Diagnostic::invalid("unknown-schema", format!("context `{}` has no logical schema `{name}`", self.name))
+                .suggesting(&name.text, self.schemas.iter().map(|schema| &schema.name))
+        })
+    }
+}
+
+impl Schema {
+    fn parse(
+        name: String,
+        place: Located<Literal>,
+        servers: &BTreeMap<String, Option<Arc<Server>>>,
+        faults: &mut Faults,
+    ) -> Option<Self> {
+        let (server, physical) = if let Literal::Table(_) = place.value {
+            let mut section = Section::new(format!("logical schema `{name}`"), place, faults);
+            let keys = (section.required_text("server"), section.text("schema"));
+            section.finish();
+            keys
+        } else {
+            (faults.keep(place.text(&name)), None)
+        };
+        let server = server?;
+        // A URL in place of the name may hold a password, so only a plain name is repeated.
+        let shown = if server.contains(':') { "of that name" } else { &format!("`{}`", server.value) };
+        let unknown = || Diagnostic::invalid("unknown-server", format!("there is no server {shown}")).at(&server.span);
+        let found =
+            faults.keep(servers.get(&server.value).ok_or_else(|| unknown().suggesting(&server, servers.keys())))?;
+        Some(Self { name, server: found.clone()?, physical: physical.map(|schema| schema.value) })
+    }
+}
