@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use eltra_project::{Located, Token};
+use eltra_project::{Located, Span, Token};
 use eltra_sql::{Fragment, Name, Sql, sql};
 
 /// A source's columns.
@@ -46,6 +46,8 @@ pub enum Expects {
 pub struct Output {
     /// `None` for an expression with no alias.
     pub name: Option<Name>,
+    /// Where it was named. `None` for a column that comes from a `*` alone.
+    pub span: Option<Span>,
     /// The source columns whose values arrive here unchanged.
     pub origins: Vec<Origin>,
     /// Whether any value is not computed: one of a column, a literal or a variable.
@@ -94,6 +96,11 @@ impl Binding {
             next = edit.map_or(next + 1, |(end, _)| *end);
         }
         sql
+    }
+
+    /// Where the SELECT starts.
+    pub fn start(&self) -> &Span {
+        &self.tokens[0].span
     }
 
     pub(crate) fn edit(&mut self, tokens: Range<usize>, edit: Edit) {

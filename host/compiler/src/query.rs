@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
-use eltra_project::{Context, Datastore, Diagnostic, Token, Tokens};
+use eltra_project::{Context, Datastore, Diagnostic, Span, Token, Tokens, Variables};
 use eltra_sql::{Fragment, Name, Sql, Technology};
 use sqlparser::ast::{self, Visit, Visitor};
 use sqlparser::keywords::{Keyword, RESERVED_FOR_TABLE_ALIAS};
@@ -13,6 +13,8 @@ use crate::{Binding, Origin, Relation, Use, binder};
 
 /// Each makes the syntax tree one deeper, and a tree is dropped by recursion.
 const MOST_TOKENS: usize = 200_000;
+
+const USUAL_SYNTAXES: [&str; 4] = ["generic", "postgresql", "mysql", "sqlite"];
 
 pub struct Query {
     pub(crate) tokens: Tokens,
@@ -49,6 +51,13 @@ impl Query {
             query.mentions.push(Mention { tokens, source });
         }
         Ok(query)
+    }
+
+    /// Parses a SELECT whose engine has not been asked for its grammar, by the first of the usual ones that reads it.
+    pub fn parse_offline(select: &Span, variables: &Variables, context: &Context) -> Result<Self, Diagnostic> {
+        let parse = |syntax| Self::parse(Tokens::of_span(select, syntax, variables)?, context, None);
+        let is_read = |parsed: &Result<Self, Diagnostic>| parsed.as_ref().is_ok_and(|query| query.tree.is_ok());
+        USUAL_SYNTAXES.into_iter().map(parse).find(is_read).unwrap_or_else(|| parse(USUAL_SYNTAXES[0]))
     }
 
     /// Why sqlparser could not read the query.
@@ -121,7 +130,6 @@ fn is_alias(word: &sqlparser::tokenizer::Word) -> bool {
     word.quote_style.is_some() || word.keyword == Keyword::AS || !RESERVED_FOR_TABLE_ALIAS.contains(&word.keyword)
 }
 
-/// The SELECT is going to stand inside another statement, which it must not be able to end.
 fn check_one_select(tokens: &Tokens) -> Result<(), Diagnostic> {
     let fault = |index: usize, message: &str| Err(Diagnostic::invalid("syntax", message).at(tokens.span_at(index)));
     let first = tokens.list.iter().position(|token| token.kind != Kind::LParen).unwrap_or(0);
@@ -132,16 +140,7 @@ fn check_one_select(tokens: &Tokens) -> Result<(), Diagnostic> {
     if tokens.list.len() > MOST_TOKENS {
         return fault(0, &format!("the SELECT has more than {MOST_TOKENS} words and signs"));
     }
-    let mut open = Vec::new();
-    for (index, token) in tokens.list.iter().enumerate() {
-        match token.kind {
-            Kind::SemiColon => return fault(index + 1, "only one SELECT is allowed, and this follows it"),
-            Kind::LParen => open.push(index),
-            Kind::RParen if open.pop().is_none() => return fault(index, "this bracket closes nothing"),
-            _ => {}
-        }
-    }
-    open.pop().map_or(Ok(()), |index| fault(index, "this bracket is never closed"))
+    tokens.check_enclosed()
 }
 
 fn spell_minus_as_except(tokens: &mut [Token]) {

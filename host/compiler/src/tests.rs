@@ -124,7 +124,7 @@ fn rows_stream_only_where_nothing_but_columns_is_chosen() {
 fn anything_but_one_select_over_logical_schemas_is_refused() {
     for (text, message) in [
         ("delete from dw.t", "a SELECT is expected"),
-        ("select 1; drop table t", "only one SELECT"),
+        ("select 1; drop table t", "only one statement"),
         ("select 1) x, (select 2", "closes nothing"),
         ("select * from emp", "write one of: src.emp, dw.emp"),
         ("select * from scr.emp", "did you mean `src`?"),

@@ -75,6 +75,15 @@ impl Diagnostic {
         self
     }
 
+    pub fn is_at(&self, span: &Span) -> bool {
+        self.location == self.clone().at(span).location
+    }
+
+    /// Points at `span`, unless it already points somewhere.
+    pub fn or_at(self, span: &Span) -> Self {
+        if self.location.is_some() { self } else { self.at(span) }
+    }
+
     pub fn with_note(mut self, note: impl Into<String>) -> Self {
         self.0.notes.push(note.into());
         self
@@ -112,7 +121,15 @@ impl Diagnostic {
     }
 
     pub fn render(&self, colour: bool) -> String {
-        let mut report = Group::with_title(Level::ERROR.primary_title(&self.message).id(self.code));
+        self.render_as(Level::ERROR, colour)
+    }
+
+    pub fn render_warning(&self, colour: bool) -> String {
+        self.render_as(Level::WARNING, colour)
+    }
+
+    fn render_as(&self, level: Level<'_>, colour: bool) -> String {
+        let mut report = Group::with_title(level.primary_title(&self.message).id(self.code));
         match &self.location {
             Some(Location { file, line, excerpt: Some((text, fault)), .. }) => {
                 let annotation = AnnotationKind::Primary.span(fault.clone());

@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 pub use diagnostic::{Details, Diagnostic, Faults, Origin};
 pub use environment::Environment;
 pub use lexer::{Datastore, Token, Tokens};
-pub use mapping::{Mapping, Setting};
+pub use mapping::{DEFAULT_LKM, Mapping, Setting};
 pub use model::Model;
 pub use section::Literal;
 pub use server::{Address, Server};

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use crate::section::{self, Literal, Section};
 use crate::{Diagnostic, Faults, Located, SourceFile, Span};
 
+pub const DEFAULT_LKM: &str = "load";
+
 pub struct Mapping {
     pub name: String,
     pub target: Located<String>,
@@ -31,7 +33,7 @@ impl Mapping {
         let mut module = |key, default: &str| {
             section.text(key).unwrap_or(Located { value: default.into(), span: header.part(0..0) })
         };
-        let (ikm, lkm) = (module("ikm", "append"), module("lkm", "load"));
+        let (ikm, lkm) = (module("ikm", "append"), module("lkm", DEFAULT_LKM));
         let atomic = section.switch("atomic").unwrap_or(true);
         let options = section.named("options").into_iter().map(|(name, value)| Setting { name, value }).collect();
         section.text("description");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::section::{Literal, Section};
-use crate::{Diagnostic, Environment, Faults, Located};
+use crate::{Diagnostic, Environment, Faults, Located, SourceFile, Span};
 
 /// It has no `Debug`, since it may hold a password.
 pub struct Server {
@@ -17,6 +17,7 @@ pub struct Server {
     pub create_targets: bool,
 }
 
+#[derive(Clone, PartialEq)]
 pub struct Address {
     pub scheme: String,
     /// Without the password.
@@ -32,6 +33,19 @@ impl Server {
         let create_targets = section.switch("create_targets").unwrap_or(true);
         section.finish();
         Some(Arc::new(Self { name, url: url?, password, socket, create_targets }))
+    }
+
+    /// A server that no project declares.
+    pub fn of_url(url: &str, socket: Option<&str>) -> Self {
+        let span = Span::whole(SourceFile::new("the command line", "").into());
+        let located = |text: &str| Located { value: text.into(), span: span.clone() };
+        Self {
+            name: "given".into(),
+            url: located(url),
+            password: None,
+            socket: socket.map(located),
+            create_targets: true,
+        }
     }
 
     pub fn address(&self, environment: &Environment) -> Result<Address, Diagnostic> {
@@ -51,8 +65,9 @@ impl Server {
                 .with_fix("start it with one, as in `file:data` or `postgres://user@host/db`"));
         };
         let (scheme, (rest, in_url)) = (scheme.to_ascii_lowercase(), split_password(rest));
+        let (rest, in_query) = split_password_parameter(&rest);
         let expand = |text: &Option<Located<String>>| text.as_ref().map(|text| environment.expand(text)).transpose();
-        let (password, socket) = (expand(&self.password)?.or(in_url), expand(&self.socket)?);
+        let (password, socket) = (expand(&self.password)?.or(in_url).or(in_query), expand(&self.socket)?);
         Ok(Address { url: format!("{scheme}:{rest}"), scheme, password, socket })
     }
 }
@@ -75,6 +90,15 @@ fn split_password(rest: &str) -> (String, Option<String>) {
         ))
     };
     split().unwrap_or_else(|| (rest.into(), None))
+}
+
+/// The same for `?password=…`.
+fn split_password_parameter(rest: &str) -> (String, Option<String>) {
+    let Some((base, query)) = rest.split_once('?') else { return (rest.into(), None) };
+    let (passwords, others): (Vec<&str>, Vec<&str>) = query.split('&').partition(|pair| pair.starts_with("password="));
+    let password =
+        passwords.last().map(|pair| percent_decode_str(&pair["password=".len()..]).decode_utf8_lossy().into());
+    (if others.is_empty() { base.into() } else { format!("{base}?{}", others.join("&")) }, password)
 }
 
 #[cfg(test)]

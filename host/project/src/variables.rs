@@ -6,7 +6,7 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
 use eltra_sql::{Name, Number, Value};
 
 use crate::section::{Literal, Section};
-use crate::{Diagnostic, Environment, Faults, Located, Settings};
+use crate::{Diagnostic, Environment, Faults, Located, Settings, Span};
 
 const KINDS: [(&str, Kind); 7] = [
     ("text", Kind::Text),
@@ -208,12 +208,28 @@ impl Variables {
         }
     }
 
+    /// For a use at `span`.
+    pub fn value(&self, name: &str, span: &Span) -> Result<(Kind, Value), Diagnostic> {
+        let variable = self.get(name).and_then(|variable| Some((variable.kind, variable.value.clone()?)));
+        variable.ok_or_else(|| {
+            Diagnostic::invalid("unset-variable", format!("the variable `{name}` has no value"))
+                .at(span)
+                .with_fix(format!("pass `--var {name}=…`, or give it a `default` in eltra.toml"))
+        })
+    }
+
     pub fn get(&self, name: &str) -> Option<&Variable> {
         self.0.get(name)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
+    }
+
+    /// Takes the value from each secret but these.
+    pub fn keep_only_secrets(&mut self, names: &[&str]) {
+        let others = self.0.iter_mut().filter(|(name, variable)| variable.secret && !names.contains(&name.as_str()));
+        others.for_each(|(_, variable)| variable.value = None);
     }
 
     /// Each secret value, as it is and as a literal spells it.

@@ -27,7 +27,7 @@ pub enum Outcome {
 
 /// Runs every case, and reports each as it ends.
 pub async fn run(endpoint: &Endpoint, server: &Server, mut report: impl FnMut(&str, Outcome)) -> Result<()> {
-    let probe = Client::open(endpoint, server.clone()).await?;
+    let mut probe = Client::open(endpoint, server.clone()).await?;
     let suite = Suite { endpoint, server, sql: probe.technology().runs_sql() };
     let transactions = suite.sql && probe.technology().atomicity() == Atomicity::Transaction;
     probe.close().await;
@@ -88,6 +88,12 @@ impl Suite<'_> {
         Client::open(self.endpoint, self.server.clone()).await
     }
 
+    async fn reopen(&self, client: &mut Client) -> Result<()> {
+        client.close().await;
+        *client = self.open().await?;
+        Ok(())
+    }
+
     async fn the_catalog_finds_a_table_in_any_case(&self, client: &mut Client) -> Result<()> {
         let found = client.catalog(Lookup::new(None, Name::unquoted(TABLE.to_uppercase()))).await?;
         expect(found.columns.iter().take(2).map(|column| column.name.as_str()).collect(), vec!["id", "Note"])?;
@@ -146,12 +152,12 @@ impl Suite<'_> {
 
     async fn statements_cannot_end_the_transaction(&self, client: &mut Client) -> Result<()> {
         for statement in ["commit", "/* a */ END", "-- a\nrollback", ";commit", "select 1; commit"] {
-            client.close_and_replace(self.open().await?).await;
+            self.reopen(client).await?;
             client.begin().await?;
             execute(client, sql!("delete from {table}", table = table())).await?;
             failure(client.execute(statement.into()).await)?;
         }
-        client.close_and_replace(self.open().await?).await;
+        self.reopen(client).await?;
         expect(count(client).await?, NOTES.len())
     }
 
@@ -189,14 +195,8 @@ impl Suite<'_> {
         let mut second = self.open().await?;
         expect(timeout(MOMENT, take_turn(&mut second)).await.is_err(), true)?;
         expect(timeout(MOMENT * 30, second.close()).await.is_ok(), true)?;
-        client.close_and_replace(self.open().await?).await;
+        self.reopen(client).await?;
         take_turn(client).await
-    }
-}
-
-impl Client {
-    async fn close_and_replace(&mut self, next: Self) {
-        std::mem::replace(self, next).close().await;
     }
 }
 

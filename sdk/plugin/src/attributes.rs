@@ -45,6 +45,11 @@ impl Attributes {
         if let Attribute::Sql(sql) = self.get(key)? { Some(sql) } else { None }
     }
 
+    /// The variables in all the attributes that are SQL.
+    pub fn variables(&self) -> Vec<&str> {
+        self.0.iter().filter_map(|(key, _)| self.sql(key)).flat_map(Sql::variables).collect()
+    }
+
     pub fn table(&self, key: &str) -> Option<&Table> {
         if let Attribute::Table(table) = self.get(key)? { Some(table) } else { None }
     }

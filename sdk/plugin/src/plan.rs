@@ -37,12 +37,17 @@ impl Plan {
 
     /// Creates a private table before the load, and drops it afterwards.
     pub fn create_work_table(&mut self, technology: &Technology, table: &Table) -> Result<()> {
-        let arguments: [(&str, &dyn ToSql); 2] = [("table", table), ("definition", &definition(technology, table))];
-        let create = technology.facts.sql(fact::CREATE_TEMPORARY, &arguments);
-        let create = create.ok_or_else(|| Failure::new(format!("{} has no private tables", technology.name())))?;
-        self.prepare(Task::execute("Create work table", create));
+        self.prepare(Task::execute("Create work table", Self::creation_of(technology, table)?));
         self.add(Phase::CleanUp, Task::execute("Drop work table", sql!("drop table {table}", table)));
         Ok(())
+    }
+
+    #[doc(hidden)]
+    pub fn creation_of(technology: &Technology, work_table: &Table) -> Result<Sql> {
+        let arguments: [(&str, &dyn ToSql); 2] =
+            [("table", work_table), ("definition", &definition(technology, work_table))];
+        let create = technology.facts.sql(fact::CREATE_TEMPORARY, &arguments);
+        create.ok_or_else(|| Failure::new(format!("{} has no private tables", technology.name())))
     }
 
     /// Copies the flow into a new work table, and gives the flow of that.

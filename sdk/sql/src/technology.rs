@@ -29,11 +29,13 @@ pub mod fact {
     pub const TYPE: &str = "type.";
     /// `literal.date` and `literal.timestamp` make one from the quoted `{text}`.
     pub const LITERAL: &str = "literal.";
-    /// `fits.KEYWORD`, or else `fits.`, is a condition: `{value}` is unchanged when stored as the engine's `{type}`.
-    /// `{limits}` are that type's, and `{portable}` is its spelling in Eltra, quoted.
-    pub const FITS: &str = "fits.";
-    /// A condition that raises an error when it is evaluated for `{value}`, which is bound for `{column}`.
-    pub const REFUSE: &str = "refuse";
+    /// `exact.KEYWORD`, or else `exact.`, gives `{value}` as the engine's `{type}`, and fails if that would change it.
+    /// `{limits}` are that type's, `{portable}` is its spelling in Eltra, and `{column}` is the column's name, as text.
+    pub const EXACT: &str = "exact.";
+    /// `widen.KEYWORD` is the same for a value that is sure to fit, where assignment alone would leave it in its old form.
+    pub const WIDEN: &str = "widen.";
+    /// Gives `{value}`, and fails if it is NULL. Needed for a `{column}` that [fills NULLs](column::FILLS_NULLS).
+    pub const REFUSE_NULL: &str = "refuse-null";
     /// Makes the text `{value}` a `{type}`, where the engine will not do so on assignment.
     pub const CAST_TEXT: &str = "cast-text";
     /// Makes the float `{value}` a decimal with all its digits, where assignment would drop some.
@@ -77,7 +79,7 @@ pub mod fact {
         pub const NATIVE_TYPE: &str = "native-type";
         /// Present where `*` leaves the column out.
         pub const HIDDEN: &str = "hidden";
-        /// Present on the columns that say where a row is, in a table with no primary key.
+        /// On the columns that say where a row is, such as its file and line: the text to put before each one's value.
         pub const LOCATES: &str = "locates";
         /// Present where the engine computes the column, so that it cannot be written.
         pub const GENERATED: &str = "generated";
@@ -106,11 +108,24 @@ impl Facts {
         self.0.insert(key.into(), value.into());
     }
 
+    pub fn remove(&mut self, key: &str) {
+        self.0.remove(key);
+    }
+
     /// States a fact that has no value, if it `holds`.
     pub fn flag(&mut self, key: &str, holds: bool) {
         if holds {
             self.set(key, "");
         }
+    }
+
+    /// Of a technology, or of a table that offers less than its technology does.
+    pub fn atomicity(&self) -> Option<Atomicity> {
+        self.get(fact::ATOMICITY).map(|largest| match largest {
+            "transaction" => Atomicity::Transaction,
+            "statement" => Atomicity::Statement,
+            _ => Atomicity::None,
+        })
     }
 
     /// The template under `key`, filled in.
@@ -157,11 +172,7 @@ impl Technology {
     }
 
     pub fn atomicity(&self) -> Atomicity {
-        match self.facts.get(fact::ATOMICITY) {
-            Some("transaction") => Atomicity::Transaction,
-            Some("statement") => Atomicity::Statement,
-            _ => Atomicity::None,
-        }
+        self.facts.atomicity().unwrap_or(Atomicity::None)
     }
 
     pub fn name_length(&self) -> usize {

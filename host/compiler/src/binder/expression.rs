@@ -57,8 +57,9 @@ impl Binder<'_> {
             }
             return None;
         };
+        let span = Some(self.query.tokens.span_at(last.start).clone());
         self.respell(last, &field.spelling);
-        let output = Output { name: Some(name.clone()), ..field.output.clone() };
+        let output = Output { name: Some(name.clone()), span, ..field.output.clone() };
         Some(Field { output, spelling: field.spelling.clone(), ..Field::default() })
     }
 
@@ -197,7 +198,7 @@ impl Binder<'_> {
 }
 
 /// The tokens of an expression that is only a name. A column called `user` parses as a function with no brackets.
-fn reference(expression: &Expr) -> Option<Range<usize>> {
+pub(super) fn reference(expression: &Expr) -> Option<Range<usize>> {
     let range =
         |parts: &[ast::Ident]| Some(Tokens::index(parts.first()?.span)?..Tokens::index(parts.last()?.span)? + 1);
     match expression {

@@ -172,6 +172,14 @@ impl Binder<'_> {
             return field;
         }
         self.compute(expression);
+        let reference = expression::reference(expression).filter(|_| !matches!(expression, Expr::Function(_)));
+        if let Some(token) = reference.map(|tokens| &self.query.tokens.list[tokens.end - 1]) {
+            // A column of something that only the engine knows, such as a function's rows.
+            let output =
+                Output { name: token.name(), span: Some(token.span.clone()), origins: Vec::new(), straight: true };
+            let spelling = output.name.as_ref().map(|name| self.technology.fold(name)).unwrap_or_default();
+            return Field { output, spelling, ..Field::default() };
+        }
         let operand =
             if let Expr::UnaryOp { op: ast::UnaryOperator::Minus, expr } = expression { expr } else { expression };
         Field {
@@ -263,9 +271,10 @@ impl Binder<'_> {
     }
 
     fn named(&self, field: Field, alias: &Ident) -> Field {
+        let span = Tokens::index(alias.span).map(|index| self.query.tokens.span_at(index).clone());
         Field {
             spelling: self.spelling(alias),
-            output: Output { name: Some(self.name(alias)), ..field.output },
+            output: Output { name: Some(self.name(alias)), span, ..field.output },
             ..Field::default()
         }
     }

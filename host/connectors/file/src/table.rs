@@ -42,9 +42,10 @@ impl FileTable {
 
     pub(crate) fn describe(&self) -> Table {
         let mut columns = self.columns.clone();
-        for (name, ty) in [(FILE_COLUMN, Type::TEXT), (LINE_COLUMN, Type::BigInt)] {
+        let folder = self.files[0].shown.strip_suffix(&self.files[0].name).unwrap_or_default();
+        for (name, ty, before) in [(FILE_COLUMN, Type::TEXT, folder), (LINE_COLUMN, Type::BigInt, ":")] {
             if !self.columns.iter().any(|column| column.name.eq_ignore_ascii_case(name)) {
-                let facts = [(fact::column::HIDDEN, ""), (fact::column::LOCATES, "")].into_iter().collect();
+                let facts = [(fact::column::HIDDEN, ""), (fact::column::LOCATES, before)].into_iter().collect();
                 columns.push(Column { facts, ..Column::new(name, ty) });
             }
         }

@@ -16,8 +16,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const KEEPALIVE_IDLE: Duration = Duration::from_secs(30);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
 
+/// The last makes a second scan of a table meet its rows in the same order, which is how a refused one is found.
 const SETTINGS: &str = "set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set intervalstyle = 'postgres'; \
-    set standard_conforming_strings = on; set extra_float_digits = 3; set bytea_output = 'hex'";
+    set standard_conforming_strings = on; set extra_float_digits = 3; set bytea_output = 'hex'; \
+    set synchronize_seqscans = off";
 /// Makes the server stop a long statement whose client was killed. Servers before version 14 refuse it.
 const WATCH_CLIENT: &str = "set client_connection_check_interval = '1s'";
 
@@ -49,7 +51,7 @@ pub(crate) async fn connect(server: &Server) -> Result<(Session, String)> {
     let (settings, _) = tokio::join!(client.batch_execute(SETTINGS), client.batch_execute(WATCH_CLIENT));
     settings.or_error()?;
     let identity = format!("{:?} {address} {:?} {:?}", config.get_user(), config.get_dbname(), config.get_options());
-    Ok((Session { client, driver, tls, technology: facts::technology() }, identity))
+    Ok((Session { client, driver, tls, technology: facts::technology(), read_only: server.read_only }, identity))
 }
 
 fn address(config: &Config) -> String {

@@ -1,10 +1,20 @@
 //! What PostgreSQL can do, and how it spells it.
 
-use eltra_sql::{Technology, fact};
+use eltra_sql::{Facts, Technology, fact};
 
+/// By a type's keyword: the condition under which a cast to it changes nothing.
+const UNCHANGED: [(&str, &str); 5] = [
+    ("", "cast({value} as {type}) = {value}"),
+    ("real", SAME_DIGITS),
+    ("double", SAME_DIGITS),
+    ("varchar", "char_length(cast({value} as text)) <= {limits}"),
+    ("other", "cast(cast({value} as {type}) as text) = cast({value} as text)"),
+];
 /// Through text, since a cast from a float to `numeric` keeps only 15 digits.
 const SAME_DIGITS: &str =
     "cast(cast(cast({value} as {type}) as text) as numeric) = cast(cast({value} as text) as numeric)";
+/// SQL has no way to raise an error, but a cast that cannot succeed does, and shows its text.
+const REFUSE: &str = "cast({column} || ' would change ' || cast({value} as text) as boolean)";
 
 pub(crate) fn technology() -> Technology {
     let facts = [
@@ -18,17 +28,19 @@ pub(crate) fn technology() -> Technology {
         ("type.binary", "bytea"),
         ("type.other", "text"),
         ("type.any", "text"),
-        ("fits.", "cast({value} as {type}) = {value}"),
-        ("fits.real", SAME_DIGITS),
-        ("fits.double", SAME_DIGITS),
-        ("fits.varchar", "char_length(cast({value} as text)) <= {limits}"),
-        ("fits.other", "cast(cast({value} as {type}) as text) = cast({value} as text)"),
-        (fact::REFUSE, "cast({column} || ' would change ' || coalesce(cast({value} as text), 'NULL') as boolean)"),
+        ("exact.boolean", "cast(cast({value} as text) as boolean)"),
         (fact::CAST_FLOAT, "cast(cast({value} as text) as numeric)"),
         (fact::CAST_TEXT, "cast({value} as {type})"),
         (fact::TEMPORARY_SCHEMA, "pg_temp"),
         (fact::CREATE_TEMPORARY, "create temporary table {table} ({definition})"),
         (fact::ANALYZE, "analyze {table}"),
     ];
-    Technology { facts: facts.into_iter().collect() }
+    let mut facts: Facts = facts.into_iter().collect();
+    for (keyword, unchanged) in UNCHANGED {
+        let exact = format!(
+            "case when {{value}} is null or {unchanged} then cast({{value}} as {{type}}) when {REFUSE} then null end"
+        );
+        facts.set(&[fact::EXACT, keyword].concat(), exact);
+    }
+    Technology { facts }
 }

@@ -35,6 +35,7 @@ pub(crate) struct Session {
     pub(crate) driver: JoinHandle<Result<(), tokio_postgres::Error>>,
     pub(crate) tls: MakeRustlsConnect,
     pub(crate) technology: Technology,
+    pub(crate) read_only: bool,
 }
 
 #[async_trait]
@@ -105,8 +106,9 @@ impl Connection for Session {
     }
 
     async fn begin(&mut self) -> Result<()> {
-        // Under a stricter default, a writer that waited its turn would not see what the one before it committed.
-        self.control("begin isolation level read committed").await
+        // A reader sees all tables as of one moment. A writer that waited its turn must see what the last one committed.
+        let level = if self.read_only { "repeatable read" } else { "read committed" };
+        self.control(&format!("begin isolation level {level}")).await
     }
 
     async fn lock(&mut self, table: &TableName) -> Result<()> {

@@ -57,7 +57,24 @@ impl Database {
         }
         self.add_columns_and_keys(&mut table, schema)?;
         self.add_references(&mut table, schema)?;
+        for column in table.columns.iter_mut().filter(|column| lookup.sniff.contains(&column.name)) {
+            column.ty = self.sniff(&table.name, column)?;
+        }
         Ok(table)
+    }
+
+    fn sniff(&self, table: &TableName, column: &Column) -> Result<Type> {
+        let query =
+            sql!("select distinct typeof({column}) from {table} where {column} is not null order by 1", column, table);
+        let classes: Vec<String> = self.rows(&query.render(&technology())?, [], |row| row.get(0))?;
+        Ok(match classes.join(" ").as_str() {
+            "" => Type::Any,
+            "integer" => Type::BigInt,
+            "real" => Type::Double,
+            "integer real" => Type::Numeric,
+            "blob" => Type::Binary,
+            _ => Type::TEXT,
+        })
     }
 
     fn add_columns_and_keys(&self, table: &mut Table, schema: &str) -> Result<()> {
@@ -139,5 +156,7 @@ fn column(name: &str, declared: &str) -> Column {
         _ if mentions(&["real", "floa", "doub"]) => Type::Double,
         _ => Type::Other,
     };
-    Column::new(name, ty)
+    let mut column = Column::new(name, ty);
+    column.facts.flag(fact::column::UNTYPED, ty == Type::Any);
+    column
 }

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use eltra_connector::{Batch, BatchBuilder, Class, Error, Result};
-use eltra_sql::{Column, Type};
+use eltra_sql::Column;
 use rusqlite::config::DbConfig;
-use rusqlite::functions::FunctionFlags;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::{Connection, OpenFlags};
 
-use crate::error::{OrError, REFUSED};
-use crate::value;
+use crate::error::OrError;
+use crate::{functions, value};
 
 /// The cache is in KiB, and one each for the database and its work tables.
 const SETTINGS: &str = "pragma foreign_keys = on; pragma cache_size = -16384; pragma temp.cache_size = -16384; \
@@ -36,7 +35,7 @@ impl Database {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut connection = Connection::open_with_flags(file.unwrap_or(Path::new("")), flags).or_error()?;
         let trusted = Arc::<AtomicBool>::default();
-        guard(&mut connection, trusted.clone()).and_then(|()| add_functions(&connection)).or_error()?;
+        guard(&mut connection, trusted.clone()).and_then(|()| functions::add(&connection)).or_error()?;
         Ok(Self { connection, read_only, in_transaction: false, trusted })
     }
 
@@ -117,17 +116,4 @@ fn guard(connection: &mut Connection, trusted: Arc<AtomicBool>) -> rusqlite::Res
         };
         if forbidden && !trusted.load(Ordering::Relaxed) { Authorization::Deny } else { Authorization::Allow }
     }))
-}
-
-/// The functions behind the facts `fits` and `refuse`.
-fn add_functions(connection: &Connection) -> rusqlite::Result<()> {
-    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DIRECTONLY;
-    connection.create_scalar_function("eltra_fits", 2, flags | FunctionFlags::SQLITE_DETERMINISTIC, |call| {
-        let ty = call.get_or_create_aux(1, |name| name.as_str().unwrap_or_default().parse::<Type>())?;
-        Ok(value::fits(value::cell(call.get_raw(0)), *ty))
-    })?;
-    connection.create_scalar_function("eltra_refuse", 2, flags, |call| -> rusqlite::Result<bool> {
-        let [value, column] = [0, 1].map(|argument| Error::excerpt(&value::cell(call.get_raw(argument)).to_string()));
-        Err(rusqlite::Error::UserFunctionError(format!("{REFUSED} {value} in column {column}").into()))
-    })
 }

@@ -3,8 +3,8 @@
 use eltra_connector::{Class, Error, Result};
 use rusqlite::{ErrorCode, ffi};
 
-/// Starts the message of `eltra_refuse`, to which SQLite can give no code of its own.
-pub(crate) const REFUSED: &str = "SQLite would change";
+/// Starts the message of a function that refuses a value, to which SQLite can give no code of its own.
+pub(crate) const REFUSED: &str = "column `";
 
 pub(crate) trait OrError<T> {
     fn or_error(self) -> Result<T>;

@@ -2,6 +2,8 @@
 
 use eltra_sql::{Technology, fact};
 
+const EXACT: &str = "eltra_exact({value}, {portable}, {column})";
+
 pub(crate) fn technology() -> Technology {
     let facts = [
         (fact::NAME, "SQLite"),
@@ -17,8 +19,11 @@ pub(crate) fn technology() -> Technology {
         ("type.any", ""),
         ("literal.date", "{text}"),
         ("literal.timestamp", "{text}"),
-        ("fits.", "eltra_fits({value}, {portable})"),
-        (fact::REFUSE, "eltra_refuse({value}, {column})"),
+        (fact::EXACT, EXACT),
+        ("widen.text", EXACT),
+        ("widen.timestamp", EXACT),
+        ("widen.timestamptz", EXACT),
+        (fact::REFUSE_NULL, "eltra_present({value}, {column})"),
         (fact::JOINT_COLUMNS_STAY, ""),
         (fact::UNQUALIFIED_REFERENCES, ""),
         (fact::TEMPORARY_SCHEMA, "temp"),

@@ -53,7 +53,7 @@ impl Insert {
         rows.for_each_cell(&self.columns, first_row, |position, cell| {
             let column = &self.columns[position];
             match value::store(cell, column.ty, &mut buffer)? {
-                Stored::Null if column.facts.has(fact::column::FILLS_NULLS) => return Err("it is the table's key"),
+                Stored::Null if column.facts.has(fact::column::FILLS_NULLS) => return Err(value::NULL_KEY),
                 stored => values.push(stored),
             }
             Ok(())

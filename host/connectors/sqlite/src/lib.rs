@@ -7,6 +7,7 @@ mod catalog;
 mod database;
 mod error;
 mod facts;
+mod functions;
 mod insert;
 mod session;
 mod value;

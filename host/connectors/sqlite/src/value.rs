@@ -6,6 +6,9 @@ use eltra_connector::{Cell, Misfit, convert, number, temporal};
 use eltra_sql::Type;
 use rusqlite::types::ValueRef;
 
+/// SQLite would make one up.
+pub(crate) const NULL_KEY: Misfit = "it is the table's key";
+
 /// One of SQLite's storage classes. Text and bytes are a range of a buffer that a batch shares.
 #[derive(Clone, Copy)]
 pub(crate) enum Stored {
@@ -39,10 +42,6 @@ pub(crate) fn cell(value: ValueRef<'_>) -> Cell<'_> {
         ValueRef::Text(bytes) => str::from_utf8(bytes).map_or(Cell::Binary(bytes), Cell::Text),
         ValueRef::Blob(bytes) => Cell::Binary(bytes),
     }
-}
-
-pub(crate) fn fits(cell: Cell<'_>, ty: Type) -> bool {
-    convert(cell, ty, &mut String::new()).and_then(|exact| store(exact, ty, &mut Vec::new())).is_ok()
 }
 
 /// How a column of type `ty` stores a value that has been converted to that type.

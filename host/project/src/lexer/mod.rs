@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use eltra_sql::{Fragment, Name, Sql, TextPart, Value};
+use eltra_sql::{Fragment, Name, Sql, TextPart};
 use sqlparser::dialect::{Dialect, GenericDialect, dialect_from_str};
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{self, Location, Token as Kind, TokenWithSpan, Tokenizer, Whitespace};
@@ -128,6 +128,26 @@ impl Tokens {
             .at(self.span_at(line.wrapping_sub(1)))
     }
 
+    /// The text is going to stand inside another statement, which it must not be able to end.
+    pub fn check_enclosed(&self) -> Result<(), Diagnostic> {
+        let fault = |index: usize, message: &str| Err(Diagnostic::invalid("syntax", message).at(self.span_at(index)));
+        let mut open = Vec::new();
+        for (index, token) in self.list.iter().enumerate() {
+            match token.kind {
+                Kind::SemiColon => return fault(index + 1, "only one statement is allowed, and this follows it"),
+                Kind::LParen => open.push(index),
+                Kind::RParen if open.pop().is_none() => return fault(index, "this bracket closes nothing"),
+                _ => {}
+            }
+        }
+        open.pop().map_or(Ok(()), |index| fault(index, "this bracket is never closed"))
+    }
+
+    /// All the text, as a part of a statement.
+    pub fn enclosed_sql(&self) -> Result<Sql, Diagnostic> {
+        self.check_enclosed().map(|()| self.sql(0..self.list.len()))
+    }
+
     pub fn sql(&self, range: Range<usize>) -> Sql {
         let first = range.start;
         let fragments = self.list[range].iter().zip(first..).flat_map(|(token, index)| {
@@ -181,7 +201,7 @@ impl Lexer<'_> {
                     let literal = |part: &str| TextPart::Literal(part.replace("''", "'"));
                     let (mut parts, mut from) = (Vec::new(), bytes.start + 1);
                     for (within, name) in inside {
-                        self.value(name, &span)?;
+                        self.variables.value(name, &span)?;
                         parts.extend([literal(&text[from..within.start]), TextPart::Variable(name.into())]);
                         from = within.end;
                     }
@@ -218,7 +238,7 @@ impl Lexer<'_> {
     }
 
     fn variable(&mut self, name: &str, span: Span) -> Result<(), Diagnostic> {
-        match self.value(name, &span)? {
+        match self.variables.value(name, &span)? {
             (variables::Kind::Sql, _) if self.splicing => {
                 return Err(Diagnostic::invalid(
                     "misplaced-variable",
@@ -247,15 +267,6 @@ impl Lexer<'_> {
             }
         }
         Ok(())
-    }
-
-    fn value(&self, name: &str, span: &Span) -> Result<(variables::Kind, Value), Diagnostic> {
-        let variable = self.variables.get(name).and_then(|variable| Some((variable.kind, variable.value.clone()?)));
-        variable.ok_or_else(|| {
-            Diagnostic::invalid("unset-variable", format!("the variable `{name}` has no value"))
-                .at(span)
-                .with_fix(format!("pass `--var {name}=…`, or give it a `default` in eltra.toml"))
-        })
     }
 
     fn push(&mut self, kind: Kind, fragment: Fragment, variable: Option<variables::Kind>, span: Span) {

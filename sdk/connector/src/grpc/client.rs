@@ -118,7 +118,7 @@ impl Client {
     }
 
     /// Stops any running statement, rolls back what is not committed, and waits for both.
-    pub async fn close(self) {
+    pub async fn close(&mut self) {
         // A connector that cannot be reached has lost its stream too, which does the same.
         self.endpoint.cancel(self.id).await.ok();
     }
