@@ -1,0 +1,101 @@
+//! What is kept of a run. As JSON, these are what the commands print.
+
+use std::fmt;
+use std::ops::AddAssign;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Session {
+    pub id: u64,
+    pub name: String,
+    pub context: String,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    #[serde(flatten)]
+    pub times: Times,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Step {
+    pub name: String,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    #[serde(flatten)]
+    pub times: Times,
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Task {
+    pub name: String,
+    pub status: Status,
+    pub sql: String,
+    /// Changed, moved or counted.
+    pub rows: Option<u64>,
+    pub message: Option<String>,
+    #[serde(flatten)]
+    pub times: Times,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Outcome {
+    pub status: Status,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Times {
+    pub started: DateTime<Utc>,
+    pub ended: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counts {
+    pub inserts: u64,
+    pub updates: u64,
+    pub deletes: u64,
+    pub errors: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Running,
+    Done,
+    Warning,
+    Error,
+}
+
+impl Status {
+    pub(crate) const ALL: [Self; 4] = [Self::Running, Self::Done, Self::Warning, Self::Error];
+
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Done => "done",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(self.word())
+    }
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, more: Self) {
+        self.inserts += more.inserts;
+        self.updates += more.updates;
+        self.deletes += more.deletes;
+        self.errors += more.errors;
+    }
+}

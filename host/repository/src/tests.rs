@@ -1,0 +1,48 @@
+use super::*;
+
+#[tokio::test]
+async fn a_session_reads_back_as_it_was_logged() {
+    let folder = tempfile::tempdir().unwrap();
+    let repository = Repository::open(folder.path()).await.unwrap();
+    let mut log = repository.start_session("load", "dev").await.unwrap();
+    log.start_step("load").await.unwrap();
+    log.start_task("Insert", "insert …").await.unwrap();
+    log.end_task(Status::Done, Some(3), None).await.unwrap();
+    let outcome = Outcome {
+        status: Status::Warning,
+        counts: Counts { inserts: 3, errors: 1, ..Counts::default() },
+        message: None,
+    };
+    log.end_step(outcome.clone()).await.unwrap();
+    log.end(outcome).await.unwrap();
+    let stored = repository.session(log.session.id).await.unwrap().unwrap();
+    assert_eq!(format!("{stored:?}"), format!("{:?}", log.session));
+}
+
+#[tokio::test]
+async fn a_session_runs_only_as_long_as_its_owner_lives() {
+    let folder = tempfile::tempdir().unwrap();
+    let (writer, reader) =
+        (Repository::open(folder.path()).await.unwrap(), Repository::open(folder.path()).await.unwrap());
+    for (task, message) in [("Insert", "before the session did"), (COMMIT_TASK, "check the target")] {
+        let mut log = writer.start_session("load", "dev").await.unwrap();
+        log.start_step("load").await.unwrap();
+        log.start_task(task, "").await.unwrap();
+        assert_eq!(reader.sessions(1).await.unwrap()[0].outcome.status, Status::Running);
+        let id = log.session.id;
+        drop(log);
+        let session = reader.session(id).await.unwrap().unwrap();
+        assert_eq!((session.outcome.status, session.steps[0].tasks[0].status), (Status::Error, Status::Error));
+        assert!(session.outcome.message.unwrap().contains(message));
+    }
+}
+
+#[tokio::test]
+async fn a_repository_of_a_later_format_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let repository = Repository::open(folder.path()).await.unwrap();
+    let later = "insert into _sqlx_migrations values (999, 'later', current_timestamp, true, x'', 0)";
+    sqlx::query(later).execute(&mut *repository.connection.lock().await).await.unwrap();
+    repository.close().await.unwrap();
+    assert!(matches!(Repository::open(folder.path()).await, Err(Error::Newer)));
+}
