@@ -1,1 +1,24 @@
-fn main() {}
+//! The `eltra` command. It reads arguments, names the built-in connectors and plugins, and prints; the engine does the
+//! rest.
+
+mod arguments;
+mod commands;
+mod connectors;
+mod output;
+mod progress;
+mod signals;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::arguments::Arguments;
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let runtime = tokio::runtime::Runtime::new().expect("the system gives a new process its threads");
+    let result = runtime.block_on(commands::run(arguments));
+    // A reader's thread may still be at work on a file that nobody wants any more.
+    runtime.shutdown_background();
+    result.unwrap_or_else(|faults| output::report(&faults))
+}

@@ -1,1 +1,42 @@
+//! Runs mappings: it gathers what a knowledge module needs to know, and carries out the tasks that the module plans.
+//!
+//! Start at [`Engine::run`], and read `load/mod.rs` for the way of one mapping. [`Engine::simulate`] and [`Engine::check`]
+//! take the same way and run no task, so the SQL that a user reviews is the SQL that runs.
+//!
+//! The engine holds no strategy and knows no technology by name. Modules decide how rows land, and connectors say how
+//! their SQL is spelt.
 
+mod check;
+mod feed;
+mod job;
+mod load;
+mod modules;
+mod options;
+mod query;
+mod runner;
+mod select;
+mod servers;
+mod session;
+
+use eltra_project::{Context, Diagnostic, Environment, Project, Variables};
+use eltra_sandbox::Plugin;
+pub use query::RowHandler;
+pub use runner::{Progress, Statement};
+pub use servers::Connectors;
+pub use session::Report;
+use tokio_util::sync::CancellationToken;
+
+type Result<T, E = Diagnostic> = std::result::Result<T, E>;
+
+/// A project in one context, with the means to run it.
+pub struct Engine<'a> {
+    pub project: &'a Project,
+    pub context: &'a Context,
+    pub environment: Environment,
+    pub variables: Variables,
+    pub plugins: &'a [Plugin],
+    pub connectors: &'a dyn Connectors,
+    pub on_progress: &'a dyn Fn(Progress<'_>),
+    /// Stops the running statement and rolls back, unless the commit has begun.
+    pub cancel: CancellationToken,
+}

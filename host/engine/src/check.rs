@@ -1,0 +1,76 @@
+//! Finds every fault of a project in one pass.
+
+use eltra_project::{Diagnostic, Faults, Origin, Variables};
+use eltra_sql::Name;
+
+use crate::Engine;
+use crate::job::Job;
+use crate::load::load;
+use crate::runner::{Mode, Runner};
+use crate::servers::MISSING_TABLE;
+
+impl Engine<'_> {
+    /// `online`, each mapping is also simulated, so that its servers judge it.
+    pub async fn check(&self, online: bool) -> Faults {
+        let (mut variables, mut faults) = (self.variables.clone(), Faults::default());
+        variables.fill_with_samples();
+        self.check_models(&variables, &mut faults);
+        let jobs = self.project.mapping_names().filter_map(|name| faults.keep(Job::new(self, name, &variables)));
+        let mut jobs: Vec<Job<'_>> = jobs.collect();
+        if online {
+            self.simulate_all(&mut jobs, &variables, &mut faults).await;
+        } else {
+            jobs.iter().filter_map(|job| job.draft.syntax_error()).for_each(|fault| faults.push(fault.clone()));
+        }
+        // What is left without a value gets one from `--var`, and the mapping cannot be judged before.
+        faults.0.retain(|fault| fault.code != "unset-variable");
+        faults
+    }
+
+    fn check_models(&self, variables: &Variables, faults: &mut Faults) {
+        for schema in faults.keep(self.project.modelled_schemas()).unwrap_or_default() {
+            faults.keep(self.project.models(&schema, variables));
+            let name = Name::unquoted(&schema);
+            if !self.project.settings.contexts().any(|context| context.schema(&name).is_ok()) {
+                let message = format!("there are models for `{schema}`, but no context has such a logical schema");
+                faults.push(
+                    Diagnostic::invalid("unknown-schema", message)
+                        .suggesting(&schema, self.context.schemas.iter().map(|schema| &schema.name)),
+                );
+            }
+        }
+    }
+
+    async fn simulate_all(&self, jobs: &mut [Job<'_>], variables: &Variables, faults: &mut Faults) {
+        let targets: Vec<(String, String)> =
+            jobs.iter().map(|job| (job.mapping.name.clone(), key(&job.target))).collect();
+        let mut unreachable: Vec<&str> = Vec::new();
+        for job in jobs {
+            let server = job.target_schema.server.name.as_str();
+            if faults.keep(job.check_schemas(self, variables)).is_none()
+                || unreachable.contains(&server)
+                || self.cancel.is_cancelled()
+            {
+                continue;
+            }
+            let mut runner = Runner::new(self, variables.clone(), Mode::Simulate(Vec::new()));
+            let Err(fault) = runner.supervise(async |runner| load(runner, job).await).await else { continue };
+            let is_made_by_another = |source: &eltra_project::Datastore| {
+                fault.is_at(&source.span)
+                    && targets.iter().any(|(mapping, target)| *mapping != job.mapping.name && *target == key(source))
+            };
+            match fault.code {
+                MISSING_TABLE if job.draft.sources.iter().any(is_made_by_another) => {}
+                "connection" | "cancelled" => {
+                    unreachable.extend(fault.message.starts_with(&format!("server `{server}`")).then_some(server));
+                    faults.push(fault);
+                }
+                _ => faults.push(fault.or_at(&job.target.span).with_origin(Origin::Invalid)),
+            }
+        }
+    }
+}
+
+fn key(datastore: &eltra_project::Datastore) -> String {
+    format!("{}.{}", datastore.schema.text, datastore.name.text).to_lowercase()
+}

@@ -1,0 +1,66 @@
+//! Runs a SELECT for its rows alone, over the same sources and in the same way as a mapping's.
+
+use eltra_compiler::Query;
+use eltra_connector::{Rows, Source};
+use eltra_plugin::Kind;
+use eltra_project::{Located, SourceFile, Span, Tokens};
+use eltra_sql::{Column, Name, Type, fact};
+
+use crate::modules::KnowledgeModule;
+use crate::runner::{Mode, Runner};
+use crate::select::Select;
+use crate::servers::Access;
+use crate::{Engine, Result, options};
+
+pub trait RowHandler {
+    /// Called once, before any rows.
+    fn columns(&mut self, names: Vec<String>);
+
+    fn rows(&mut self, rows: &Rows) -> Result<()>;
+}
+
+impl Engine<'_> {
+    /// The SELECT runs on the server of `schema`, or on the embedded engine if that runs no SQL. A table with no schema
+    /// is in `schema`. Nothing is committed.
+    pub async fn query(&self, schema: &str, select: &str, handler: &mut dyn RowHandler) -> Result<()> {
+        let span = Span::whole(SourceFile::new("query", select).into());
+        let mut runner = Runner::new(self, self.variables.clone(), Mode::Query);
+        runner.supervise(async |runner| query(runner, &Name::unquoted(schema), &span, handler).await).await
+    }
+}
+
+async fn query(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span, handler: &mut dyn RowHandler) -> Result<()> {
+    let engine = runner.engine;
+    let mut staging = runner.servers.of(engine.context.schema(schema)?, Access::Read).await?;
+    if !staging.technology().runs_sql() {
+        staging = runner.servers.embedded_engine().await?;
+    }
+    let syntax = staging.technology().facts.get(fact::SYNTAX).unwrap_or_default();
+    let query = Query::parse(Tokens::of_span(span, syntax, &runner.variables)?, engine.context, Some(schema))?;
+    let mut select = Select::bind(runner, query, staging.clone()).await?;
+    select.choose_types(&[]).await?;
+
+    let (link, source, columns, names) = if let Some(feed) = select.straight_feed() {
+        let names =
+            select.binding.outputs.iter().flatten().filter_map(|output| Some(output.name.clone()?.text)).collect();
+        let source = feed.source().map_err(|error| feed.link.fault(error))?;
+        (feed.link, source, feed.columns, names)
+    } else {
+        let name = Located { value: eltra_project::DEFAULT_LKM.into(), span: span.clone() };
+        let mut lkm = KnowledgeModule::find(engine.plugins, Kind::Lkm, &name)?;
+        options::resolve(&mut [&mut lkm], &[], &runner.variables, syntax).map_err(crate::job::first)?;
+        select.stage(runner, &lkm, &[]).await?;
+        let results = select.describe(runner).await?.into_iter();
+        let names: Vec<String> =
+            results.map(|(column, output)| output.name.map_or(column.name, |name| name.text)).collect();
+        let columns = names.iter().map(|name| Column::new(name, Type::Any)).collect();
+        (staging.clone(), Source::Query(runner.render(staging.technology(), &select.sql())?), columns, names)
+    };
+    handler.columns(names);
+    let mut client = link.client().await;
+    let mut reading = client.read(source, columns).await.map_err(|error| link.fault(error))?;
+    while let Some(batch) = reading.next().await.map_err(|error| link.fault(error))? {
+        handler.rows(&batch.decode().map_err(|error| link.fault(error))?)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,277 @@
+//! Carries out tasks, or writes them down, and keeps the state of one run.
+
+mod transfer;
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use eltra_connector::{Client, Rows, Source};
+use eltra_plugin::{Action, Counter, Task};
+use eltra_project::{Diagnostic, Setting, Variables};
+use eltra_repository::{COMMIT_TASK, Counts, SessionLog, Status};
+use eltra_sql::{Column, Number, Sql, Technology, Type, Value};
+use serde::Serialize;
+
+use crate::feed::Feed;
+use crate::modules::refusal;
+use crate::servers::{Access, Link, Servers};
+use crate::session::log_failure;
+use crate::{Engine, Result};
+
+/// In an assertion's message, this stands for the row that broke it.
+const ROW: &str = "{row}";
+
+#[derive(Clone, Copy)]
+pub enum Progress<'a> {
+    /// What the run is now doing or waiting for.
+    Started(&'a str),
+    /// Rows moved so far, and how much of the source that is, from 0 to 1.
+    Moved(u64, Option<f32>),
+}
+
+/// A task as a simulation shows it.
+#[derive(Serialize)]
+pub struct Statement {
+    pub name: String,
+    pub sql: String,
+}
+
+pub(crate) enum Mode<'r, 'a> {
+    Run(&'r mut SessionLog<'a>),
+    /// Runs no task.
+    Simulate(Vec<Statement>),
+    /// Runs tasks, but logs and commits nothing.
+    Query,
+}
+
+/// What a plan's tasks work on.
+#[derive(Clone, Copy)]
+pub(crate) struct Scene<'s> {
+    pub(crate) link: &'s Link,
+    pub(crate) feed: Option<&'s Feed>,
+    pub(crate) settings: &'s [Setting],
+}
+
+pub(crate) struct Runner<'r, 'a> {
+    pub(crate) engine: &'r Engine<'r>,
+    pub(crate) servers: Servers<'r>,
+    pub(crate) variables: Variables,
+    pub(crate) mode: Mode<'r, 'a>,
+    pub(crate) counts: Counts,
+    /// What tasks have bound.
+    results: BTreeMap<String, Value>,
+    /// From the start of the commit on, the run is not cancelled.
+    committing: Rc<Cell<bool>>,
+}
+
+impl<'r, 'a> Runner<'r, 'a> {
+    pub(crate) fn new(engine: &'r Engine<'r>, variables: Variables, mode: Mode<'r, 'a>) -> Self {
+        let (counts, results, committing) = Default::default();
+        Self { engine, servers: Servers::new(engine), variables, mode, counts, results, committing }
+    }
+
+    /// Does the work unless it is cancelled, and then closes every connection. No secret is left in a failure.
+    pub(crate) async fn supervise<T>(&mut self, work: impl AsyncFnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let (engine, committing, secrets) = (self.engine, self.committing.clone(), self.variables.secrets());
+        let cancelled = async {
+            engine.cancel.cancelled().await;
+            if committing.get() {
+                std::future::pending::<()>().await;
+            }
+        };
+        let result = tokio::select! {
+            biased;
+            () = cancelled => Err(Diagnostic::failed("cancelled", "the run was cancelled")),
+            result = Box::pin(work(self)) => result,
+        };
+        self.servers.close_all_but(None).await;
+        result.map_err(|fault| fault.redacted(&secrets))
+    }
+
+    pub(crate) fn access(&self) -> Access {
+        if let Mode::Run(_) = self.mode { Access::Write } else { Access::Read }
+    }
+
+    pub(crate) fn is_simulation(&self) -> bool {
+        matches!(self.mode, Mode::Simulate(_))
+    }
+
+    pub(crate) fn has_begun_to_commit(&self) -> bool {
+        self.committing.get()
+    }
+
+    pub(crate) async fn run_all(&mut self, tasks: impl IntoIterator<Item = &Task>, scene: Scene<'_>) -> Result<()> {
+        for task in tasks {
+            self.run(task, scene).await?;
+        }
+        Ok(())
+    }
+
+    async fn run(&mut self, task: &Task, scene: Scene<'_>) -> Result<()> {
+        let link = scene.link;
+        if let Some(guard) = &task.guard
+            && !self.is_simulation()
+            && self.first_row(link, guard).await?.is_none()
+        {
+            return Ok(());
+        }
+        if !self.start(&task.name, self.show(task, scene)?).await? {
+            return Ok(());
+        }
+        let (result, remark) = match &task.action {
+            Action::Execute(statement) => (self.execute(link, statement).await?.into(), None),
+            Action::Query(query) => {
+                (self.first_row(link, query).await?.map_or(Value::Null, |(_, rows)| value(&rows)), None)
+            }
+            Action::Assert(query, failure) => {
+                let Some((columns, rows)) = self.first_row(link, query).await? else {
+                    return self.end(None, None).await;
+                };
+                let mut failure = failure.clone();
+                failure.message = failure.message.replace(ROW, &show_row(&columns, &rows));
+                return Err(refusal(failure, scene.settings));
+            }
+            Action::Transfer(into) => {
+                let tally = self.transfer(feed(task, scene)?, link, into).await?;
+                (tally.rows.into(), (tally.filtered > 0).then(|| format!("rows filtered: {}", tally.filtered)))
+            }
+        };
+        let rows = result.to_string().parse().ok();
+        if let Some(counter) = task.counter {
+            *self.counter(counter) += rows.unwrap_or(0);
+        }
+        self.results.extend(task.bind.clone().map(|name| (name, result)));
+        self.end(rows, remark.as_deref()).await
+    }
+
+    pub(crate) async fn commit(&mut self, link: &Link) -> Result<()> {
+        // A reader that is still open could keep this writer, or another, from committing.
+        self.servers.close_all_but(Some(link)).await;
+        if self.start(COMMIT_TASK, "commit".into()).await? {
+            self.committing.set(true);
+            link.call(Client::commit).await?;
+            // The log is written again when the step ends, and it is too late to fail.
+            self.end(None, None).await.ok();
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn execute(&self, link: &Link, statement: &Sql) -> Result<u64> {
+        let statement = self.render(link.technology(), statement)?;
+        link.call(async |client| client.execute(statement).await).await
+    }
+
+    pub(crate) async fn describe(&self, link: &Link, query: &Sql) -> Result<Vec<Column>> {
+        let query = self.render(link.technology(), query)?;
+        link.call(async |client| client.describe(query).await).await
+    }
+
+    async fn first_row(&self, link: &Link, query: &Sql) -> Result<Option<(Vec<Column>, Rows)>> {
+        let query = link.technology().first_row(query);
+        let described = self.describe(link, &query).await?;
+        let columns: Vec<Column> = described.into_iter().map(|column| Column::new(column.name, Type::Any)).collect();
+        let source = Source::Query(self.render(link.technology(), &query)?);
+        link.call(async |client| {
+            let (mut reading, mut first) = (client.read(source, columns.clone()).await?, None);
+            while let Some(batch) = reading.next().await? {
+                first = first.or((batch.count() > 0).then_some(batch));
+            }
+            first.map(|batch| Ok((columns, batch.decode()?))).transpose()
+        })
+        .await
+    }
+
+    /// The text to send, with its secrets.
+    pub(crate) fn render(&self, technology: &Technology, sql: &Sql) -> Result<String> {
+        sql.render_with(technology, &|name| self.value(name)).map_err(unrenderable)
+    }
+
+    /// The text to show or keep.
+    fn render_masked(&self, technology: &Technology, sql: &Sql) -> Result<String> {
+        let masked = |name: &str| match self.variables.get(name) {
+            Some(variable) if variable.secret => Some("***".into()),
+            _ => self.value(name).or_else(|| Some(Value::Text(format!("<{name}>")))),
+        };
+        sql.render_with(technology, &masked).map_err(unrenderable)
+    }
+
+    fn value(&self, name: &str) -> Option<Value> {
+        self.variables.get(name).map_or_else(|| self.results.get(name).cloned(), |variable| variable.value.clone())
+    }
+
+    fn show(&self, task: &Task, scene: Scene<'_>) -> Result<String> {
+        let technology = scene.link.technology();
+        let text = match &task.action {
+            Action::Execute(sql) | Action::Query(sql) | Action::Assert(sql, _) => {
+                self.render_masked(technology, sql)?
+            }
+            Action::Transfer(into) => {
+                let feed = feed(task, scene)?;
+                let rows = self.render_masked(feed.link.technology(), &feed.query())?;
+                let insert = self.render_masked(technology, &into.insert(&into.columns, &Sql::code(rows)))?;
+                format!("-- in bulk, from {}\n{insert}", feed.label.escape_debug())
+            }
+        };
+        let Some(guard) = task.guard.as_ref().filter(|_| self.is_simulation()) else { return Ok(text) };
+        Ok(format!("-- if this gives a row: {}\n{text}", self.render_masked(technology, guard)?.replace('\n', "\n-- ")))
+    }
+
+    /// Returns whether the task is to be carried out.
+    async fn start(&mut self, name: &str, sql: String) -> Result<bool> {
+        (self.engine.on_progress)(Progress::Started(name));
+        match &mut self.mode {
+            Mode::Run(log) => log.start_task(name, &sql).await.map_err(log_failure)?,
+            Mode::Simulate(script) => script.push(Statement { name: name.into(), sql }),
+            Mode::Query => {}
+        }
+        Ok(!self.is_simulation())
+    }
+
+    async fn end(&mut self, rows: Option<u64>, remark: Option<&str>) -> Result<()> {
+        let Mode::Run(log) = &mut self.mode else { return Ok(()) };
+        log.end_task(Status::Done, rows, remark).await.map_err(log_failure)
+    }
+
+    fn counter(&mut self, counter: Counter) -> &mut u64 {
+        match counter {
+            Counter::Inserts => &mut self.counts.inserts,
+            Counter::Updates => &mut self.counts.updates,
+            Counter::Deletes => &mut self.counts.deletes,
+            Counter::Errors => &mut self.counts.errors,
+        }
+    }
+}
+
+fn feed<'s>(task: &Task, scene: Scene<'s>) -> Result<&'s Feed> {
+    let message = || format!("task `{}` asks for a transfer, but the rows are already on this server", task.name);
+    scene.feed.ok_or_else(|| Diagnostic::failed("plugin", message()))
+}
+
+fn unrenderable(error: eltra_sql::RenderError) -> Diagnostic {
+    Diagnostic::failed("statement", error.to_string())
+}
+
+/// The first value of the first row.
+fn value(rows: &Rows) -> Value {
+    use eltra_connector::Cell::*;
+    let (cell, text) = (rows.cell(0, 0), rows.cell(0, 0).to_string());
+    match cell {
+        Null => Value::Null,
+        Boolean(truth) => Value::Boolean(truth),
+        Integer(_) | Decimal { .. } | Numeric(_) | Real(_) | Double(_) => {
+            Number::parse(&text).map_or(Value::Text(text), Value::Number)
+        }
+        Date(_) => Value::Date(text),
+        Timestamp(_) => Value::Timestamp(text),
+        _ => Value::Text(text),
+    }
+}
+
+fn show_row(columns: &[Column], rows: &Rows) -> String {
+    let pairs = columns.iter().enumerate().map(|(position, column)| match rows.cell(0, position) {
+        eltra_connector::Cell::Text(text) => format!("{} = {}", column.name, eltra_connector::Error::excerpt(text)),
+        cell => format!("{} = {cell}", column.name),
+    });
+    pairs.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,66 @@
+//! Streams rows from one connector into another.
+
+use eltra_connector::{Class, Error, Tally};
+use eltra_project::Diagnostic;
+use eltra_sql::Table;
+
+use super::{Progress, Runner};
+use crate::Result;
+use crate::feed::{Feed, Sought};
+use crate::servers::Link;
+
+/// Which end failed.
+enum Broken {
+    Reader(Error),
+    Writer(Error),
+}
+
+impl Runner<'_, '_> {
+    pub(super) async fn transfer(&mut self, feed: &Feed, link: &Link, into: &Table) -> Result<Tally> {
+        let (tally, written) = match self.pump(feed, link, into).await {
+            Ok(counts) => counts,
+            Err(Broken::Reader(error)) => return Err(feed.link.fault(self.placed(error, feed).await)),
+            Err(Broken::Writer(error)) => return Err(link.fault(self.placed(error, feed).await)),
+        };
+        if written > tally.rows {
+            let message = format!("{} rows were read from {}, but {written} were written", tally.rows, feed.label);
+            return Err(Diagnostic::failed("connector", message));
+        }
+        // The target's own triggers may have turned some away.
+        Ok(Tally { rows: written, filtered: tally.filtered + tally.rows - written })
+    }
+
+    async fn pump(&self, feed: &Feed, link: &Link, into: &Table) -> Result<(Tally, u64), Broken> {
+        let (mut reader, mut writer) = (feed.link.client().await, link.client().await);
+        let source = feed.source().map_err(Broken::Reader)?;
+        let mut reading = reader.read(source, feed.columns.clone()).await.map_err(Broken::Reader)?;
+        let mut writing = writer.write(into.name.clone(), into.columns.clone()).await.map_err(Broken::Writer)?;
+        let mut moved = 0;
+        loop {
+            match reading.next().await {
+                Ok(Some(batch)) => {
+                    moved += batch.count();
+                    (self.engine.on_progress)(Progress::Moved(moved, batch.progress));
+                    writing.send(batch).await.map_err(Broken::Writer)?;
+                }
+                Ok(None) if moved == reading.tally().rows => break,
+                ended => {
+                    writing.abort().await;
+                    let miscounted = || Error::new(Class::Other, "the connector sent other rows than it counted");
+                    return Err(Broken::Reader(ended.err().unwrap_or_else(miscounted)));
+                }
+            }
+        }
+        Ok((reading.tally(), writing.finish().await.map_err(Broken::Writer)?))
+    }
+
+    /// Adds where in the source the error's row is, if it has a row and does not say.
+    async fn placed(&mut self, mut error: Error, feed: &Feed) -> Error {
+        if let (None, Some(row)) = (&error.place, error.row)
+            && let Ok(link) = self.servers.reconnect(&feed.link).await
+        {
+            error.place = Feed { link, ..feed.clone() }.locate(Sought::Ordinal(row)).await;
+        }
+        error
+    }
+}

@@ -1,0 +1,163 @@
+//! The connections of one run.
+
+use std::rc::Rc;
+
+use eltra_connector::{Class, Client, Endpoint, Error, Lookup, Server, async_trait};
+use eltra_project::{Address, Datastore, Diagnostic, Schema};
+use eltra_sql::{Table, Technology};
+use futures_util::future::join_all;
+use tokio::sync::{Mutex, MutexGuard};
+
+use crate::{Engine, Result};
+
+/// The codes of diagnostics that a row, not the statement, may be to blame for.
+pub(crate) const BAD_VALUE: &str = "value";
+pub(crate) const BROKEN_CONSTRAINT: &str = "constraint";
+pub(crate) const MISSING_TABLE: &str = "unknown-table";
+
+/// Knows which connectors there are.
+#[async_trait(?Send)]
+pub trait Connectors {
+    /// Whether [`Connectors::endpoint`] has a connector to try. This opens nothing.
+    fn check(&self, address: &Address) -> Result<()>;
+
+    async fn endpoint(&self, address: &Address) -> Result<Endpoint>;
+
+    /// A private database, for a SELECT that has no server to run on.
+    fn embedded_engine(&self) -> Address;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    /// Private tables may be made, but nothing is committed.
+    Read,
+    Write,
+}
+
+/// One connection. Servers that are the same place share it, and are equal.
+#[derive(Clone)]
+pub(crate) struct Link(Rc<Shared>);
+
+struct Shared {
+    name: String,
+    address: Address,
+    identity: String,
+    technology: Technology,
+    client: Mutex<Client>,
+}
+
+impl PartialEq for Link {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Link {
+    pub(crate) fn technology(&self) -> &Technology {
+        &self.0.technology
+    }
+
+    pub(crate) async fn client(&self) -> MutexGuard<'_, Client> {
+        self.0.client.lock().await
+    }
+
+    pub(crate) async fn call<T>(&self, call: impl AsyncFnOnce(&mut Client) -> Result<T, Error>) -> Result<T> {
+        call(&mut *self.client().await).await.map_err(|error| self.fault(error))
+    }
+
+    pub(crate) fn fault(&self, error: Error) -> Diagnostic {
+        fault(&self.0.name, &self.0.address, error)
+    }
+
+    /// Looks up a table that the project names, and offers a near miss if it is not there.
+    pub(crate) async fn table(&self, lookup: &Lookup, datastore: &Datastore) -> Result<Table> {
+        match self.call(async |client| client.catalog(lookup.clone()).await).await {
+            Err(missing) if missing.code == MISSING_TABLE => {
+                let tables = self.client().await.list(lookup.schema.clone()).await.unwrap_or_default();
+                Err(missing.at(&datastore.span).suggesting(&lookup.name.text, tables))
+            }
+            found => found,
+        }
+    }
+}
+
+fn fault(server: &str, address: &Address, error: Error) -> Diagnostic {
+    let message = error.to_string();
+    let fault = match error.class() {
+        // Only here might a library repeat the password. Elsewhere, to blot out a common word would give it away.
+        Class::Connection => Diagnostic::failed("connection", format!("server `{server}`: {message}"))
+            .redacted(address.password.as_slice()),
+        Class::Resource => Diagnostic::failed("resource", format!("server `{server}`: {message}")),
+        Class::Statement => Diagnostic::failed("statement", message),
+        Class::Value => Diagnostic::failed(BAD_VALUE, message),
+        Class::Constraint => Diagnostic::failed(BROKEN_CONSTRAINT, message),
+        Class::NotFound => Diagnostic::failed(MISSING_TABLE, message),
+        Class::Unsupported | Class::Other => Diagnostic::failed("connector", format!("server `{server}`: {message}")),
+    };
+    error.fix.iter().fold(fault, Diagnostic::with_fix)
+}
+
+pub(crate) struct Servers<'a> {
+    engine: &'a Engine<'a>,
+    links: Vec<Link>,
+}
+
+impl<'a> Servers<'a> {
+    pub(crate) fn new(engine: &'a Engine<'a>) -> Self {
+        Self { engine, links: Vec::new() }
+    }
+
+    /// The first to ask for a place decides the access, so a target is asked for before its sources.
+    pub(crate) async fn of(&mut self, schema: &Schema, access: Access) -> Result<Link> {
+        let address = schema.server.address(&self.engine.environment)?;
+        if let Some(link) = self.links.iter().find(|link| link.0.address == address) {
+            return Ok(link.clone());
+        }
+        let link = self.connect(&schema.server.name, address, access).await?;
+        let is_twin = |other: &&Link| other.0.identity == link.0.identity && other.technology() == link.technology();
+        if let Some(twin) = self.links.iter().find(is_twin) {
+            link.client().await.close().await;
+            return Ok(twin.clone());
+        }
+        self.begin(link).await
+    }
+
+    pub(crate) async fn embedded_engine(&mut self) -> Result<Link> {
+        let link = self.connect("embedded", self.engine.connectors.embedded_engine(), Access::Read).await?;
+        self.begin(link).await
+    }
+
+    /// A new connection to the same place, for when a call on the old one was abandoned.
+    pub(crate) async fn reconnect(&mut self, link: &Link) -> Result<Link> {
+        link.client().await.close().await;
+        let link = self.connect(&link.0.name, link.0.address.clone(), Access::Read).await?;
+        self.begin(link).await
+    }
+
+    /// Rolls back what is not committed.
+    pub(crate) async fn close_all_but(&mut self, kept: Option<&Link>) {
+        let others = self.links.extract_if(.., |link| Some(&*link) != kept);
+        join_all(others.map(async |link| link.client().await.close().await)).await;
+    }
+
+    async fn connect(&self, name: &str, address: Address, access: Access) -> Result<Link> {
+        let server = Server {
+            url: address.url.clone(),
+            password: address.password.clone(),
+            directory: self.engine.project.root.clone(),
+            read_only: access == Access::Read,
+        };
+        let endpoint = self.engine.connectors.endpoint(&address).await?;
+        let client = Client::open(&endpoint, server).await.map_err(|error| fault(name, &address, error))?;
+        let (identity, technology) = (client.identity().into(), client.technology().clone());
+        Ok(Link(Rc::new(Shared { name: name.into(), address, identity, technology, client: Mutex::new(client) })))
+    }
+
+    async fn begin(&mut self, link: Link) -> Result<Link> {
+        self.links.push(link.clone());
+        if link.technology().atomicity() == eltra_sql::Atomicity::Transaction {
+            link.call(Client::begin).await?;
+        }
+        Ok(link)
+    }
+}
