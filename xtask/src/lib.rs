@@ -1,1 +1,54 @@
+//! `cargo xtask`: the chores of developing Eltra.
 
+mod bench;
+mod install;
+mod plugins;
+mod test;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Rebuild the Wasm components that the binary embeds
+    Plugins,
+    /// Run every test, after installing the servers and the Wasm toolchain where they are missing
+    Test,
+    /// Time the release binary beside its baselines, and check each result
+    Bench(bench::Options),
+    /// Write the benchmark's data
+    #[command(hide = true)]
+    Generate { scale: f64, folder: PathBuf },
+}
+
+pub fn run() -> Result<()> {
+    match Task::parse() {
+        Task::Plugins => plugins::rebuild(),
+        Task::Test => test::run(),
+        Task::Bench(options) => bench::run(&options),
+        Task::Generate { scale, folder } => bench::generate(scale, &folder),
+    }
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")
+}
+
+fn cargo(arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.current_dir(root()).args(arguments.split(' '));
+    // `cargo run` sets these for this program. Passed on, they would make build scripts that watch them run again.
+    let own = |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    std::env::vars().map(|(name, _)| name).filter(own).for_each(|name| _ = command.env_remove(name));
+    command
+}
+
+fn succeed(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot run {:?}", command.get_program()))?;
+    ensure!(status.success(), "{:?} ended with {status}", command.get_program());
+    Ok(())
+}

@@ -1,1 +1,27 @@
+//! Real database servers for tests and benchmarks: each on loopback, in a folder that goes when it is dropped.
+//!
+//! [`query`] reads them with each engine's own driver, so that no test takes Eltra's word for what Eltra wrote.
 
+mod client;
+mod postgres;
+mod process;
+
+use std::path::PathBuf;
+
+pub use client::query;
+pub use postgres::Postgres;
+pub use process::{find_program, free_port};
+
+/// What a server is tuned for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Quick to start, with TLS, and not durable.
+    Tests,
+    /// Durable, with room for the data in memory.
+    Benchmarks,
+}
+
+/// Where tools and data are kept that the checkout does not hold.
+pub fn cache() -> PathBuf {
+    dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("eltra")
+}

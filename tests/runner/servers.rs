@@ -1,0 +1,38 @@
+//! Hands out empty databases, and starts each server when it is first needed.
+
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use anyhow::{Result, anyhow, bail};
+use eltra_test_servers::{Postgres, Purpose, find_program};
+
+#[derive(Default)]
+pub(crate) struct Servers {
+    postgres: OnceLock<Result<Postgres>>,
+    made: AtomicU32,
+}
+
+impl Servers {
+    pub(crate) fn has(engine: &str) -> bool {
+        engine != "postgres" || find_program(Postgres::PROGRAM).is_some()
+    }
+
+    /// Gives its URL. What a case may need beside it goes into `folder`.
+    pub(crate) fn create_database(&self, engine: &str, folder: &Path) -> Result<String> {
+        let name = format!("db{}", self.made.fetch_add(1, Ordering::Relaxed));
+        match engine {
+            "sqlite" => Ok(format!("sqlite:{}.db", folder.join(name).display())),
+            "postgres" => {
+                let server = started(&self.postgres, Postgres::start)?;
+                std::fs::write(folder.join("authority.pem"), &server.authority)?;
+                server.create_database(&name)
+            }
+            _ => bail!("there is no engine `{engine}`"),
+        }
+    }
+}
+
+fn started<T>(server: &OnceLock<Result<T>>, start: fn(Purpose) -> Result<T>) -> Result<&T> {
+    server.get_or_init(|| start(Purpose::Tests)).as_ref().map_err(|error| anyhow!("{error:#}"))
+}

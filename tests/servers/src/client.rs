@@ -1,0 +1,59 @@
+//! Runs SQL on any of the servers.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use rusqlite::fallible_iterator::FallibleIterator;
+use rusqlite::types::ValueRef;
+use tokio_postgres::{NoTls, SimpleQueryMessage};
+
+type Row = Vec<Option<String>>;
+
+/// Runs any number of statements, and gives the rows of all as text.
+pub fn query(url: &str, sql: &str) -> Result<Vec<Row>> {
+    match url.strip_prefix("sqlite:") {
+        Some(path) => sqlite(path, sql),
+        None => tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(postgres(url, sql)),
+    }
+}
+
+fn sqlite(path: &str, sql: &str) -> Result<Vec<Row>> {
+    let connection = rusqlite::Connection::open(path)?;
+    connection.busy_timeout(Duration::from_secs(60))?;
+    let (mut statements, mut rows) = (rusqlite::Batch::new(&connection, sql), Vec::new());
+    while let Some(mut statement) = statements.next()? {
+        let width = statement.column_count();
+        let row = |row: &rusqlite::Row<'_>| (0..width).map(|column| row.get_ref(column).map(text)).collect();
+        rows.extend(statement.query_map([], row)?.collect::<Result<Vec<Row>, _>>()?);
+    }
+    Ok(rows)
+}
+
+fn text(value: ValueRef<'_>) -> Option<String> {
+    Some(match value {
+        ValueRef::Null => return None,
+        ValueRef::Integer(integer) => integer.to_string(),
+        ValueRef::Real(real) => real.to_string(),
+        ValueRef::Text(bytes) => String::from_utf8_lossy(bytes).into(),
+        ValueRef::Blob(bytes) => in_hex(bytes),
+    })
+}
+
+fn in_hex(bytes: &[u8]) -> String {
+    bytes.iter().fold("\\x".into(), |text, byte| format!("{text}{byte:02x}"))
+}
+
+async fn postgres(url: &str, sql: &str) -> Result<Vec<Row>> {
+    let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
+    tokio::spawn(connection);
+    client.batch_execute("set timezone = 'UTC'; set datestyle = 'ISO'").await?;
+    let messages = client
+        .simple_query(sql)
+        .await
+        .map_err(|error| anyhow!("{}", error.as_db_error().map_or(error.to_string(), ToString::to_string)))?;
+    let rows = messages.iter().filter_map(|message| match message {
+        SimpleQueryMessage::Row(row) => Some((0..row.len()).map(|column| row.get(column).map(Into::into)).collect()),
+        _ => None,
+    });
+    Ok(rows.collect())
+}

@@ -1,0 +1,75 @@
+//! One program's way to do a job.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use eltra_test_servers::cache;
+use wait4::Wait4;
+
+use crate::succeed;
+
+/// The last release whose package holds the program itself.
+const INGESTR: &str = "ingestr==1.1.22";
+const NO_TELEMETRY: [(&str, &str); 3] =
+    [("DO_NOT_TRACK", "1"), ("DISABLE_TELEMETRY", "true"), ("INGESTR_DISABLE_TELEMETRY", "true")];
+
+pub(super) struct Contender {
+    pub(super) name: &'static str,
+    program: PathBuf,
+    arguments: Vec<OsString>,
+}
+
+/// Of the whole process, and not of the server.
+#[derive(Clone, Copy)]
+pub(super) struct Measure {
+    pub(super) wall: Duration,
+    pub(super) cpu: Duration,
+    pub(super) peak_bytes: u64,
+}
+
+impl Contender {
+    pub(super) fn new(
+        name: &'static str,
+        program: &Path,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Self {
+        Self {
+            name,
+            program: program.into(),
+            arguments: arguments.into_iter().map(|word| word.as_ref().into()).collect(),
+        }
+    }
+
+    pub(super) fn measure(&self) -> Result<Measure> {
+        let (mut command, mut log) = (Command::new(&self.program), tempfile::tempfile()?);
+        command
+            .args(&self.arguments)
+            .envs(NO_TELEMETRY)
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log.try_clone()?);
+        let start = Instant::now();
+        let ended = command.spawn()?.wait4()?;
+        let (wall, used) = (start.elapsed(), ended.rusage);
+        if !ended.status.success() {
+            let mut printed = String::new();
+            log.rewind().and_then(|()| log.read_to_string(&mut printed))?;
+            bail!("{} ended with {}:\n{printed}", self.name, ended.status);
+        }
+        Ok(Measure { wall, cpu: used.utime + used.stime, peak_bytes: used.maxrss })
+    }
+}
+
+pub(super) fn install_ingestr() -> Result<PathBuf> {
+    let environment = cache().join("peers/ingestr");
+    let program = environment.join("bin/ingestr");
+    if !program.exists() {
+        succeed(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
+        succeed(Command::new(environment.join("bin/pip")).args(["install", "--quiet", INGESTR]))?;
+    }
+    Ok(program)
+}

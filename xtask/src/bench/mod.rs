@@ -1,0 +1,87 @@
+//! Times the release binary beside its baselines. Times drift, so the figures that count are ratios within one run.
+
+mod contender;
+mod data;
+mod jobs;
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use eltra_test_servers::query;
+
+use self::contender::{Contender, Measure};
+pub(crate) use self::data::generate;
+use self::jobs::{Bench, JOBS};
+use crate::{cargo, succeed};
+
+/// A job that is quicker than this is timed more often, since noise is more of it.
+const BRIEF: Duration = Duration::from_millis(500);
+const BRIEF_ROUNDS: usize = 21;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Run only the jobs whose names hold one of these
+    jobs: Vec<String>,
+    /// Also time ingestr, which is installed from its package, with its telemetry off
+    #[arg(long)]
+    peers: bool,
+    /// TPC-H scale factor; 0.3 gives 1.8 million line items
+    #[arg(long, default_value_t = 0.3)]
+    scale: f64,
+    /// Times to run each contender; the median is reported
+    #[arg(long, default_value_t = 5)]
+    rounds: usize,
+}
+
+/// The same work for several programs. Eltra is the first.
+struct Job {
+    /// The URL of the database that it changes.
+    database: String,
+    /// Puts that back as it was, before each run.
+    reset: String,
+    contenders: Vec<Contender>,
+    /// A query of the database, and the rows that it must give after each run.
+    check: (String, Vec<Vec<Option<String>>>),
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    succeed(&mut cargo("build --locked --release"))?;
+    let bench = Bench::start(options)?;
+    println!("| Job | Program | Wall, s | CPU, s | Peak, MB | Against Eltra |\n|---|---|--:|--:|--:|--:|");
+    for (name, job) in JOBS {
+        if options.jobs.is_empty() || options.jobs.iter().any(|wanted| name.contains(wanted)) {
+            let job = job(&bench)?;
+            let medians = job.time(options.rounds)?;
+            for (contender, Measure { wall, cpu, peak_bytes }) in job.contenders.iter().zip(&medians) {
+                let (ratio, wall, cpu) =
+                    (wall.div_duration_f64(medians[0].wall), wall.as_secs_f64(), cpu.as_secs_f64());
+                println!(
+                    "| {name} | {} | {wall:.3} | {cpu:.2} | {} | {ratio:.2} |",
+                    contender.name,
+                    peak_bytes / 1_000_000
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Job {
+    /// Each contender's median run. They take turns, so that a slow minute of the machine's hits them all.
+    fn time(&self, rounds: usize) -> Result<Vec<Measure>> {
+        let mut runs: Vec<Vec<Measure>> = vec![Vec::new(); self.contenders.len()];
+        while runs[0].len()
+            < if runs[0].first().is_some_and(|first| first.wall < BRIEF) { BRIEF_ROUNDS } else { rounds }
+        {
+            for (contender, runs) in self.contenders.iter().zip(&mut runs) {
+                query(&self.database, &self.reset)?;
+                rustix::fs::sync();
+                runs.push(contender.measure()?);
+                let (got, wanted) = (query(&self.database, &self.check.0)?, &self.check.1);
+                ensure!(got == *wanted, "{} loaded {got:?}, not {wanted:?}", contender.name);
+            }
+        }
+        runs.iter_mut().for_each(|runs| runs.sort_by_key(|run| run.wall));
+        Ok(runs.iter().map(|runs| runs[runs.len() / 2]).collect())
+    }
+}

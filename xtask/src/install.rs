@@ -1,0 +1,83 @@
+//! Finds the programs that tests need, or installs them by whatever means the machine has.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+use eltra_test_servers::{cache, find_program};
+
+use crate::succeed;
+
+pub(crate) const WASM_TARGET: &str = "wasm32-unknown-unknown";
+const CONDA_RUST: &str = "1.96.0";
+
+/// A program, and the packages that hold it.
+pub(crate) struct Package {
+    pub(crate) program: &'static str,
+    debian: &'static str,
+    conda: &'static str,
+}
+
+pub(crate) const POSTGRES: Package = Package { program: "initdb", debian: "postgresql", conda: "postgresql" };
+pub(crate) const SQLITE: Package = Package { program: "sqlite3", debian: "sqlite3", conda: "sqlite" };
+
+impl Package {
+    pub(crate) fn find_or_install(&self) -> Result<PathBuf> {
+        if find_program(self.program).is_none()
+            && let Err(apt) = apt(self.debian)
+            && let Err(conda) = conda(&cache().join("servers").join(self.conda), &[self.conda])
+        {
+            bail!("cannot install {}: {apt:#}; {conda:#}", self.debian);
+        }
+        find_program(self.program)
+            .with_context(|| format!("{} was installed, but has no `{}`", self.debian, self.program))
+    }
+}
+
+/// A `rustc` that can build for Wasm.
+pub(crate) fn wasm_compiler() -> Result<PathBuf> {
+    let (own, prefix) = (PathBuf::from("rustc"), cache().join("wasm-rust"));
+    let other = prefix.join("bin/rustc");
+    if let Some(ready) = [&own, &other].into_iter().find(|rustc| has_wasm_target(rustc)) {
+        return Ok(ready.clone());
+    }
+    let Err(rustup) = succeed(Command::new("rustup").args(["target", "add", WASM_TARGET])) else { return Ok(own) };
+    let packages = [&format!("rust={CONDA_RUST}"), &*format!("rust-std-{WASM_TARGET}={CONDA_RUST}")];
+    conda(&prefix, &packages).with_context(|| format!("cannot install the target {WASM_TARGET}: {rustup:#}"))?;
+    Ok(other)
+}
+
+fn has_wasm_target(rustc: &Path) -> bool {
+    let printed = Command::new(rustc).args(["--print", "target-libdir", "--target", WASM_TARGET]).output();
+    printed.is_ok_and(|output| Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir())
+}
+
+/// Only as root, or in CI: on a person's machine, a test run does not reach for `sudo`.
+fn apt(package: &str) -> Result<()> {
+    let elevate: &[&str] = match (rustix::process::geteuid().is_root(), std::env::var_os("CI")) {
+        (true, _) => &[],
+        (false, Some(_)) => &["sudo", "--non-interactive"],
+        (false, None) => bail!("apt-get needs root"),
+    };
+    let apt_get = |arguments: &[&str]| {
+        succeed(
+            Command::new("env")
+                .args(elevate)
+                .args(["env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"])
+                .args(arguments),
+        )
+    };
+    apt_get(&["update"])?;
+    apt_get(&["install", "--yes", "--no-install-recommends", package])
+}
+
+fn conda(prefix: &Path, packages: &[&str]) -> Result<()> {
+    let manager = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| which::which(name).ok());
+    let mut create = Command::new(manager.context("there is no micromamba, mamba or conda on the path")?);
+    succeed(
+        create
+            .args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge", "--prefix"])
+            .arg(prefix)
+            .args(packages),
+    )
+}

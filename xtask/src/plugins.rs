@@ -1,0 +1,64 @@
+//! Builds the standard modules into the component that is committed and embedded.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use eltra_test_servers::cache;
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
+use wit_component::ComponentEncoder;
+
+use crate::install::{WASM_TARGET, wasm_compiler};
+use crate::{cargo, root, succeed};
+
+const COMPONENT: &str = "kms-wasm/standard.wasm";
+/// Holds the digest of what the component was built from.
+const RECORD: &str = "kms-wasm/standard.sources";
+const SOURCES: [&str; 3] = ["kms-wasm/standard", "sdk/plugin", "sdk/sql"];
+
+pub(crate) fn rebuild() -> Result<()> {
+    let component = build(&wasm_compiler()?)?;
+    fs::write(root().join(COMPONENT), &component)?;
+    fs::write(root().join(RECORD), digest_of_sources()?)?;
+    println!("{COMPONENT}: {} bytes", component.len());
+    Ok(())
+}
+
+pub(crate) fn build(rustc: &Path) -> Result<Vec<u8>> {
+    let target = cache().join("wasm-target");
+    let mut build = cargo("build --locked --package eltra-kms-standard --profile wasm");
+    build.args(["--target", WASM_TARGET]).env("CARGO_TARGET_DIR", &target).env("RUSTC", rustc);
+    // The message of a panic names its file, and the builder's paths are nobody else's business.
+    let remaps = registries().into_iter().map(|folder| format!("--remap-path-prefix={}=", folder.display()));
+    succeed(build.env("CARGO_ENCODED_RUSTFLAGS", remaps.collect::<Vec<_>>().join("\x1f")))?;
+    let module = fs::read(target.join(WASM_TARGET).join("wasm/eltra_kms_standard.wasm"))?;
+    ComponentEncoder::default().module(&module)?.validate(true).encode()
+}
+
+fn registries() -> Vec<PathBuf> {
+    let folders = fs::read_dir(Path::new(env!("CARGO_HOME")).join("registry/src")).into_iter().flatten().flatten();
+    folders.map(|folder| folder.path()).collect()
+}
+
+fn digest_of_sources() -> Result<String> {
+    let mut digest = Sha256::new();
+    for entry in SOURCES.iter().flat_map(|folder| WalkDir::new(root().join(folder)).sort_by_file_name()) {
+        let path = entry?.into_path();
+        if path.extension().is_some_and(|extension| ["rs", "toml", "wit"].iter().any(|source| extension == *source)) {
+            digest.update(fs::read(path)?);
+        }
+    }
+    Ok(hex::encode(digest.finalize()) + "\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_committed_component_was_built_from_these_sources() {
+        let recorded = fs::read_to_string(root().join(RECORD)).unwrap();
+        assert_eq!(recorded, digest_of_sources().unwrap(), "run `cargo xtask plugins`");
+    }
+}
