@@ -18,6 +18,8 @@ enum Task {
     Plugins,
     /// Run every test, after installing the servers and the Wasm toolchain where they are missing
     Test,
+    /// Lint the sources that are not Rust
+    Lint,
     /// Time the release binary beside its baselines, and check each result
     Bench(bench::Options),
     /// Write the benchmark's data
@@ -29,6 +31,7 @@ pub fn run() -> Result<()> {
     match Task::parse() {
         Task::Plugins => plugins::rebuild(),
         Task::Test => test::run(),
+        Task::Lint => succeed(Command::new(install::SHELLCHECK.find_or_install()?).arg(root().join(".ci/run"))),
         Task::Bench(options) => bench::run(&options),
         Task::Generate { scale, folder } => bench::generate(scale, &folder),
     }

@@ -5,6 +5,7 @@
 //!
 //! [`Type`] and [`Table`] describe data in terms that no engine owns. This crate does no I/O, and builds for Wasm.
 
+pub mod fact;
 mod fragment;
 mod name;
 mod render;
@@ -17,6 +18,6 @@ pub use fragment::{Fragment, Sql, TextPart, ToSql};
 pub use name::{Match, Name, TableName};
 pub use render::RenderError;
 pub use table::{Column, Constraint, Reference, Rule, Table};
-pub use technology::{Atomicity, Facts, Technology, fact};
+pub use technology::{Atomicity, Facts, Technology};
 pub use types::{Type, UnknownType};
 pub use value::{Number, Value};
