@@ -16,12 +16,13 @@ use tempfile::TempDir;
 const NOBODY: u32 = 65534;
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// On the path, where Debian or Homebrew keeps servers, or where `cargo xtask test` installed it.
+/// Where Debian or Homebrew keeps servers, where `cargo xtask test` installed it, or on the path.
 pub fn find_program(name: &str) -> Option<PathBuf> {
     let installed = crate::cache().join("servers/*/bin");
     let patterns = ["/usr/lib/postgresql/*/bin", "/usr/sbin", "/opt/homebrew/opt/*sql*/bin", installed.to_str()?];
     let folders = patterns.into_iter().flat_map(glob::glob).flatten().flatten();
-    which::which(name).ok().or_else(|| folders.map(|folder| folder.join(name)).filter(|path| path.is_file()).last())
+    // On Debian, what the path has of PostgreSQL is a slow wrapper.
+    folders.map(|folder| folder.join(name)).filter(|path| path.is_file()).last().or_else(|| which::which(name).ok())
 }
 
 pub fn free_port() -> Result<u16> {

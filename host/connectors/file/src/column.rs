@@ -2,10 +2,11 @@
 
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use eltra_connector::temporal::Moment;
+use eltra_connector::temporal::{self, Moment};
 use eltra_connector::{Cell, Class, ColumnBuilder, Error, Result, convert, number};
 use eltra_sql::{Column, Type};
 
+use crate::fields::Fields;
 use crate::options::{Options, option};
 use crate::spelling::{Mark, Open, Order, Pattern, Reading};
 
@@ -17,6 +18,14 @@ pub(crate) struct ColumnReader {
     checks_type: bool,
     pattern: Option<Pattern>,
     open: AtomicU8,
+}
+
+/// One field of the records from some row on.
+#[derive(Clone, Copy)]
+pub(crate) struct Rest<'a> {
+    pub(crate) of: &'a Fields<'a>,
+    pub(crate) field: usize,
+    pub(crate) from: usize,
 }
 
 /// Why a field was not added.
@@ -50,11 +59,7 @@ impl ColumnReader {
     }
 
     /// Adds the fields to the builder up to the first that cannot be added, and then gives its position and its text.
-    pub(crate) fn read<'a>(
-        &self,
-        fields: impl Iterator<Item = (usize, Option<&'a str>)>,
-        builder: &mut ColumnBuilder,
-    ) -> Result<(), (usize, &'a str, Stop)> {
+    pub(crate) fn read<'a>(&self, fields: Rest<'a>, builder: &mut ColumnBuilder) -> Result<(), (usize, &'a str, Stop)> {
         // A loop for each kind, each with its own short way for the usual spelling.
         let ty = self.column.ty;
         if ty.is_number() {
@@ -63,7 +68,10 @@ impl ColumnReader {
                 cell => Some(cell),
             })
         } else if ty.is_calendar() && self.pattern.is_none() {
-            self.read_with(fields, builder, |text| Moment::parse(text)?.cell(ty).ok())
+            self.read_with(fields, builder, |text| match temporal::parse_date(text.as_bytes()) {
+                Some(day) => Some(Cell::Date(day)),
+                None => Moment::parse(text)?.cell(ty).ok(),
+            })
         } else if ty.is_text() || matches!(ty, Type::Any | Type::Other) {
             self.read_with(fields, builder, |text| Some(Cell::Text(text)))
         } else {
@@ -74,14 +82,17 @@ impl ColumnReader {
     #[inline(always)]
     fn read_with<'a>(
         &self,
-        fields: impl Iterator<Item = (usize, Option<&'a str>)>,
+        fields: Rest<'a>,
         builder: &mut ColumnBuilder,
         usual: impl Fn(&'a str) -> Option<Cell<'a>>,
     ) -> Result<(), (usize, &'a str, Stop)> {
         let (mut spelt, mut converted) = (String::new(), String::new());
-        for (row, field) in fields {
-            let text = field.unwrap_or_default();
-            let added = match field.map_or(Some(Cell::Null), &usual) {
+        for row in fields.from..fields.of.len() {
+            let Some(text) = fields.of.get(row, fields.field) else {
+                builder.push(Cell::Null).map_err(|error| (row, "", error.into()))?;
+                continue;
+            };
+            let added = match usual(text) {
                 Some(cell) => self.add(cell, builder, &mut converted).map_err(Stop::Refused),
                 None => self.add_unusual(text.trim(), builder, &mut spelt, &mut converted),
             };
@@ -92,11 +103,12 @@ impl ColumnReader {
 
     #[inline(always)]
     fn add(&self, cell: Cell<'_>, builder: &mut ColumnBuilder, scratch: &mut String) -> Result<()> {
-        let mut cell = cell;
-        if self.checks_type {
-            cell = convert(cell, self.column.ty, scratch).map_err(|why| Error::refused(cell, &self.column, why))?;
-        }
-        builder.push(cell)
+        if self.checks_type { self.check_and_add(cell, builder, scratch) } else { builder.push(cell) }
+    }
+
+    #[inline(never)]
+    fn check_and_add(&self, cell: Cell<'_>, builder: &mut ColumnBuilder, scratch: &mut String) -> Result<()> {
+        builder.push(convert(cell, self.column.ty, scratch).map_err(|why| Error::refused(cell, &self.column, why))?)
     }
 
     #[inline(never)]

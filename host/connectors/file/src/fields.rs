@@ -31,17 +31,22 @@ impl Fields<'_> {
         self.starts.len()
     }
 
-    /// One field of every record. `None` is NULL.
+    /// `None` is NULL.
+    #[inline(always)]
+    pub(crate) fn get(&self, row: usize, field: usize) -> Option<&str> {
+        let span = self.spans[row * self.width + field];
+        let (start, end, length) = (span.start as usize, span.end as usize, self.text.len());
+        match span {
+            _ if end <= length => Some(&self.text[start..end]),
+            Span::NULL => None,
+            _ => Some(&self.rewritten[start - length..end - length]),
+        }
+    }
+
+    /// One field of every record.
     #[inline(always)]
     pub(crate) fn column(&self, field: usize) -> impl Iterator<Item = Option<&str>> {
-        self.spans.chunks_exact(self.width).map(move |record| {
-            let (start, end) = (record[field].start as usize, record[field].end as usize);
-            match end.checked_sub(self.text.len() + 1) {
-                None => Some(&self.text[start..end]),
-                Some(_) if record[field] == Span::NULL => None,
-                Some(_) => Some(&self.rewritten[start - self.text.len()..end - self.text.len()]),
-            }
-        })
+        (0..self.len()).map(move |row| self.get(row, field))
     }
 
     /// The line on which each record starts.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use eltra_connector::{Batch, BatchBuilder, Cell, ColumnBuilder, Error, Result, RowSink, Tally};
 use eltra_sql::Column;
 
-use crate::column::{ColumnReader, Stop};
+use crate::column::{ColumnReader, Rest, Stop};
 use crate::delimited::Chunk;
 use crate::fields::Fields;
 use crate::scan::{Chunks, Scan};
@@ -91,7 +91,7 @@ impl Load {
         };
         let mut done = 0;
         loop {
-            match reader.read(fields.column(chunk.source.fields[*position]).enumerate().skip(done), builder) {
+            match reader.read(Rest { of: fields, field: chunk.source.fields[*position], from: done }, builder) {
                 Ok(()) => return Ok(()),
                 Err((row, text, Stop::Refused(error))) => return Err((row, with_null_hint(error, text))),
                 Err((row, text, Stop::Ambiguous)) => {

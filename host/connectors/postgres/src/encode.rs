@@ -46,13 +46,13 @@ impl Encoder {
 
     pub(crate) fn encode(&mut self, batch: &Batch) -> Result<Bytes> {
         let (rows, mut out) = (batch.decode()?, Vec::with_capacity(self.bytes + self.bytes / 8));
-        let width = self.columns.len();
+        let (width, may_have_nul) = (self.columns.len(), rows.may_have_in_text(0));
         match &self.forms {
             Some(forms) => rows.for_each_cell(&self.columns, self.rows, |position, cell| {
                 if position == 0 {
                     out.extend_from_slice(&(width as u16).to_be_bytes());
                 }
-                binary(cell, forms[position], &mut out)
+                binary(cell, forms[position], may_have_nul, &mut out)
             })?,
             None => rows.for_each_cell(&self.columns, self.rows, |position, cell| {
                 text(cell, &mut out)?;
@@ -67,10 +67,10 @@ impl Encoder {
 }
 
 #[inline(always)]
-fn binary(cell: Cell<'_>, form: Form, out: &mut Vec<u8>) -> Result<(), Misfit> {
+fn binary(cell: Cell<'_>, form: Form, may_have_nul: bool, out: &mut Vec<u8>) -> Result<(), Misfit> {
     match (form, cell) {
         (_, Cell::Null) => out.extend_from_slice(&(-1i32).to_be_bytes()),
-        (Form::Text | Form::Jsonb, Cell::Text(text)) if text.as_bytes().contains(&0) => return Err(HAS_NUL),
+        (Form::Text | Form::Jsonb, Cell::Text(text)) if may_have_nul && text.contains('\0') => return Err(HAS_NUL),
         (Form::Text, Cell::Text(text)) => field(text.as_bytes(), out),
         (Form::Numeric, _) => return numeric::encode(cell, out),
         (Form::Int8, Cell::Integer(long)) | (Form::Time, Cell::Time(long)) => field(&long.to_be_bytes(), out),

@@ -49,7 +49,8 @@ impl Insert {
 
     pub(crate) fn prepare(&self, batch: &Batch, first_row: u64) -> Result<Ready> {
         let rows = batch.decode()?;
-        let (mut values, mut buffer) = (Vec::with_capacity(rows.len() * self.columns.len()), Vec::new());
+        let (mut values, mut buffer) =
+            (Vec::with_capacity(rows.len() * self.columns.len()), Vec::with_capacity(batch.bytes()));
         rows.for_each_cell(&self.columns, first_row, |position, cell| {
             let column = &self.columns[position];
             match value::store(cell, column.ty, &mut buffer)? {

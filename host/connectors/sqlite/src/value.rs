@@ -1,7 +1,5 @@
 //! Values as SQLite stores them.
 
-use std::io::Write;
-
 use eltra_connector::{Cell, Misfit, convert, number, temporal};
 use eltra_sql::Type;
 use rusqlite::types::ValueRef;
@@ -11,6 +9,7 @@ pub(crate) const NULL_KEY: Misfit = "it is the table's key";
 
 /// One of SQLite's storage classes. Text and bytes are a range of a buffer that a batch shares.
 #[derive(Clone, Copy)]
+#[repr(u64)]
 pub(crate) enum Stored {
     Null,
     Integer(i64),
@@ -51,6 +50,20 @@ pub(crate) fn store(cell: Cell<'_>, ty: Type, buffer: &mut Vec<u8>) -> Result<St
     match cell {
         Cell::Null => return Ok(Stored::Null),
         Cell::Integer(integer) => return Ok(Stored::Integer(integer)),
+        Cell::Decimal { unscaled, scale } if let Some(real) = number::short_as_double(unscaled, scale) => {
+            return Ok(Stored::Real(real));
+        }
+        Cell::Date(days) if let Some(text) = temporal::iso_date(days.into()) => buffer.extend_from_slice(&text),
+        Cell::Text(text) if ty.is_text() => buffer.extend_from_slice(text.as_bytes()),
+        _ => return store_rare(cell, ty, buffer),
+    }
+    Ok(Stored::Text(start, buffer.len() as u32))
+}
+
+#[inline(never)]
+fn store_rare(cell: Cell<'_>, ty: Type, buffer: &mut Vec<u8>) -> Result<Stored, Misfit> {
+    let start = buffer.len() as u32;
+    match cell {
         Cell::Boolean(truth) => return Ok(Stored::Integer(truth.into())),
         Cell::Decimal { .. } | Cell::Numeric(_) => return decimal(cell),
         Cell::Real(real) => return double(real.into()),
@@ -59,26 +72,25 @@ pub(crate) fn store(cell: Cell<'_>, ty: Type, buffer: &mut Vec<u8>) -> Result<St
             buffer.extend_from_slice(bytes);
             return Ok(Stored::Blob(start, buffer.len() as u32));
         }
-        Cell::Text(text) if !ty.is_text() && ty != Type::Any && changes_as_number(text) => {
+        Cell::Text(text) if ty != Type::Any && changes_as_number(text) => {
             return Err("SQLite would store it as a number, since the column's type is not one of text");
         }
         Cell::Text(text) => buffer.extend_from_slice(text.as_bytes()),
-        Cell::Time(_) => write!(buffer, "{cell}").or(Err("it is out of range"))?,
-        Cell::Date(_) | Cell::Timestamp(_) | Cell::Instant(_) | Cell::Endless { .. } => {
-            if !temporal::write_iso(buffer, cell) {
-                return Err("SQLite holds only the years 1 to 9999");
-            }
+        Cell::Timestamp(micros) | Cell::Instant(micros)
+            if temporal::iso_date(micros.div_euclid(temporal::DAY)).is_some() =>
+        {
+            buffer.extend_from_slice(cell.to_string().as_bytes());
         }
+        Cell::Time(_) => buffer.extend_from_slice(cell.to_string().as_bytes()),
+        _ => return Err("SQLite holds only the years 1 to 9999"),
     }
     Ok(Stored::Text(start, buffer.len() as u32))
 }
 
-#[inline(always)]
 fn double(real: f64) -> Result<Stored, Misfit> {
     if real.is_nan() { Err("SQLite would store NULL in its place") } else { Ok(Stored::Real(real)) }
 }
 
-#[inline(always)]
 fn decimal(cell: Cell<'_>) -> Result<Stored, Misfit> {
     /// From here on a double cannot tell one integer from the next.
     const WHOLE: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;

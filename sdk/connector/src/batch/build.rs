@@ -15,10 +15,13 @@ use eltra_sql::{Column, Type};
 
 use super::rows::Values;
 use super::{Batch, tagged};
-use crate::{Cell, Error, Result, convert};
+use crate::value::is_plainly;
+use crate::{Cell, Error, Result, convert, number};
 
 /// Small enough to stay in a core's cache, large enough to make the cost of a message vanish.
 const FULL_BYTES: usize = 512 << 10;
+
+const CELL_BYTES: usize = 8;
 
 pub struct BatchBuilder {
     columns: Vec<ColumnBuilder>,
@@ -64,28 +67,49 @@ pub struct ColumnBuilder {
 }
 
 impl ColumnBuilder {
-    fn new(column: &Column, rows: usize) -> Self {
+    pub(super) fn new(column: &Column, rows: usize) -> Self {
         Self { storage: Storage::of(column.ty, rows), column: column.clone(), bytes: 0, scratch: String::new() }
     }
 
     /// Adds the next row's value, or refuses it.
     #[inline(always)]
     pub fn push(&mut self, cell: Cell<'_>) -> Result<()> {
+        let ty = self.column.ty;
+        match (&mut self.storage, cell) {
+            (Storage::Integer(builder), Cell::Integer(integer)) if is_plainly(cell, ty) => {
+                builder.append_value(integer)
+            }
+            (Storage::Decimal(builder), _) if let Some(unscaled) = number::rescale(cell, ty) => {
+                builder.append_value(unscaled)
+            }
+            (Storage::Date(builder), Cell::Date(days)) => builder.append_value(days),
+            (Storage::Text(builder), Cell::Text(text)) if is_plainly(cell, ty) => {
+                self.bytes += text.len();
+                builder.append_value(text);
+            }
+            _ => return self.convert_and_push(cell),
+        }
+        self.bytes += CELL_BYTES;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn convert_and_push(&mut self, cell: Cell<'_>) -> Result<()> {
         let exact = match convert(cell, self.column.ty, &mut self.scratch) {
             Ok(Cell::Null) if !self.column.nullable => Err("the column is NOT NULL"),
             converted => converted,
         };
         let exact = exact.map_err(|why| Error::refused(cell, &self.column, why))?;
         self.bytes += match exact {
-            Cell::Text(text) | Cell::Numeric(text) => text.len() + 4,
-            Cell::Binary(bytes) => bytes.len() + 4,
-            _ => 8,
+            Cell::Text(text) | Cell::Numeric(text) => CELL_BYTES + text.len(),
+            Cell::Binary(bytes) => CELL_BYTES + bytes.len(),
+            _ => CELL_BYTES,
         };
         self.storage.push(exact);
         Ok(())
     }
 
-    fn finish(&mut self) -> (Field, ArrayRef) {
+    pub(super) fn finish(&mut self) -> (Field, ArrayRef) {
         let mut storage = std::mem::replace(&mut self.storage, Storage::of(self.column.ty, 0));
         self.bytes = 0;
         let array = storage.finish();
@@ -158,20 +182,12 @@ impl Storage {
         }
     }
 
-    #[inline(always)]
     fn push(&mut self, cell: Cell<'_>) {
         match (&mut *self, cell) {
             (Self::Integer(builder), Cell::Integer(integer)) => builder.append_value(integer),
             (Self::Decimal(builder), Cell::Decimal { unscaled, .. }) => builder.append_value(unscaled),
             (Self::Text(builder), Cell::Text(text)) => builder.append_value(text),
             (Self::Date(builder), Cell::Date(days)) => builder.append_value(days),
-            _ => self.push_rare(cell),
-        }
-    }
-
-    #[inline(never)]
-    fn push_rare(&mut self, cell: Cell<'_>) {
-        match (&mut *self, cell) {
             (_, Cell::Null) => with_builder!(self, builder => builder.append_null()),
             (Self::Boolean(builder), Cell::Boolean(truth)) => builder.append_value(truth),
             (Self::Real(builder), Cell::Real(real)) => builder.append_value(real),
@@ -188,8 +204,8 @@ impl Storage {
                 let earlier = self.finish();
                 let values = Values::plain(&earlier).expect("every builder makes an array that `Values` reads");
                 *self = Self::of(Type::Any, earlier.len());
-                (0..earlier.len()).for_each(|row| self.push_rare(values.cell(row)));
-                self.push_rare(cell);
+                (0..earlier.len()).for_each(|row| self.push(values.cell(row)));
+                self.push(cell);
             }
         }
     }

@@ -24,6 +24,10 @@ impl Batch {
     pub fn count(&self) -> u64 {
         self.count
     }
+
+    pub fn bytes(&self) -> usize {
+        self.ipc.len()
+    }
 }
 
 #[cfg(test)]

@@ -9,10 +9,11 @@ use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow_ipc::reader::StreamDecoder;
 use arrow_schema::TimeUnit::Microsecond;
 use arrow_schema::{ArrowError, DataType, Field};
-use eltra_sql::Column;
+use eltra_sql::{Column, Type};
 
-use super::{Batch, tagged};
-use crate::{Cell, Class, Error, Misfit, Result, convert};
+use super::{Batch, ColumnBuilder, tagged};
+use crate::value::is_plainly;
+use crate::{Cell, Class, Error, Misfit, Result};
 
 /// A decoded batch.
 pub struct Rows {
@@ -47,31 +48,55 @@ impl Rows {
         self.columns[column].cell(row)
     }
 
+    /// False if no text holds this byte. One search of a whole column is far quicker than one for each value.
+    pub fn may_have_in_text(&self, byte: u8) -> bool {
+        self.columns.iter().any(|values| match &values.data {
+            Data::Text(texts) => memchr::memchr(byte, texts.value_data()).is_some(),
+            Data::Tagged(_) => true,
+            _ => false,
+        })
+    }
+
     /// Hands a writer every value, row by row, as the type of its column, which is given by position.
     /// An error counts its row from `first_row`.
     #[inline(always)]
     pub fn for_each_cell(
-        &self,
+        mut self,
         columns: &[Column],
         first_row: u64,
         mut write: impl FnMut(usize, Cell<'_>) -> Result<(), Misfit>,
     ) -> Result<()> {
-        if columns.len() != self.columns.len() {
-            return Err(Error::new(Class::Other, "a batch has other columns than its write"));
-        }
-        let mut scratch = String::new();
+        self.convert(columns, first_row)?;
         for row in 0..self.len {
-            for (position, (values, column)) in self.columns.iter().zip(columns).enumerate() {
-                let written = match convert(values.cell(row), column.ty, &mut scratch) {
-                    Ok(exact) => write(position, exact),
-                    Err(why) => Err(why),
-                };
-                if let Err(why) = written {
-                    return Err(Error::refused(self.cell(row, position), column, why).in_row(first_row + row as u64));
+            for (position, values) in self.columns.iter().enumerate() {
+                if let Err(why) = write(position, values.cell(row)) {
+                    return Err(
+                        Error::refused(values.cell(row), &columns[position], why).in_row(first_row + row as u64)
+                    );
                 }
             }
         }
         Ok(())
+    }
+
+    /// A sender has mostly done this already, but a writer takes nobody's word for it.
+    fn convert(&mut self, columns: &[Column], first_row: u64) -> Result<()> {
+        if columns.len() != self.columns.len() {
+            return Err(Error::new(Class::Other, "a batch has other columns than its write"));
+        }
+        let len = self.len;
+        let unlike =
+            self.columns.iter_mut().zip(columns).filter(|(values, column)| !values.are_plainly(column.ty, len));
+        let faults = unlike.filter_map(|(values, column)| {
+            let mut builder = ColumnBuilder::new(&Column::new(&column.name, column.ty), len);
+            let pushed = (0..len).try_for_each(|row| {
+                builder.push(values.cell(row)).map_err(|error| error.in_row(first_row + row as u64))
+            });
+            let (field, array) = builder.finish();
+            *values = Values::of(&field, &array).expect("every builder makes an array that `Values` reads");
+            pushed.err()
+        });
+        faults.min_by_key(|error| error.row).map_or(Ok(()), Err)
     }
 }
 
@@ -125,6 +150,18 @@ impl Values {
             _ => return None,
         };
         Some(Self { nulls: array.nulls().filter(|nulls| nulls.null_count() > 0).cloned(), data })
+    }
+
+    fn are_plainly(&self, ty: Type, len: usize) -> bool {
+        let fits = |cell| is_plainly(cell, ty);
+        // The usual kinds get a loop each, in which the compiler can see which they are.
+        match &self.data {
+            Data::Integer(values) => values.iter().all(|integer| fits(Cell::Integer(*integer))),
+            &Data::Decimal(ref values, scale) => values.iter().all(|&unscaled| fits(Cell::Decimal { unscaled, scale })),
+            Data::Date(_) => ty == Type::Date,
+            Data::Text(_) if ty == Type::TEXT => true,
+            _ => (0..len).all(|row| fits(self.cell(row))),
+        }
     }
 
     #[inline(always)]

@@ -28,7 +28,7 @@ pub(super) fn encode(cell: Cell<'_>, out: &mut Vec<u8>) {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn decode(bytes: &[u8]) -> Option<Cell<'_>> {
     let long = |payload: &[u8]| payload.try_into().ok().map(i64::from_le_bytes);
     Some(match bytes {

@@ -9,6 +9,8 @@ use eltra_sql::Type;
 
 /// A value of any type. It borrows its text, so that moving rows allocates nothing.
 #[derive(Clone, Copy, Debug, PartialEq)]
+// With a narrower tag, a cell is copied in pieces that straddle its fields, and the processor stalls on each.
+#[repr(u64)]
 pub enum Cell<'a> {
     Null,
     Boolean(bool),
@@ -46,32 +48,10 @@ pub type Misfit = &'static str;
 const OTHER_KIND: Misfit = "it is a value of another kind";
 
 /// Gives `cell` as a value of `ty`, if that changes nothing but its form. New text is kept in `scratch`.
-#[inline(always)]
 pub fn convert<'a>(cell: Cell<'a>, ty: Type, scratch: &'a mut String) -> Result<Cell<'a>, Misfit> {
-    match (cell, ty) {
-        (Cell::Null, _)
-        | (_, Type::Any)
-        | (Cell::Integer(_), Type::BigInt | Type::Numeric)
-        | (Cell::Decimal { .. }, Type::Numeric)
-        | (Cell::Double(_), Type::Double)
-        | (Cell::Date(_), Type::Date)
-        | (Cell::Text(_), Type::Text { length: None }) => Ok(cell),
-        (Cell::Text(text), Type::Text { length: Some(length) }) if text.len() <= length as usize => Ok(cell),
-        (Cell::Integer(integer), Type::Integer) if i32::try_from(integer).is_ok() => Ok(cell),
-        (Cell::Integer(integer), Type::Decimal { precision: precision @ ..=18, scale: scale @ 0..=18 }) => {
-            number::rescale(integer, 0, precision, scale as u8)
-        }
-        (
-            Cell::Decimal { unscaled, scale: from },
-            Type::Decimal { precision: precision @ ..=18, scale: to @ 0..=18 },
-        ) => number::rescale(unscaled, from, precision, to as u8),
-        _ => convert_rare(cell, ty, scratch),
+    if is_plainly(cell, ty) {
+        return Ok(cell);
     }
-}
-
-/// Kept apart so that the usual pairs inline into each connector's loop.
-#[inline(never)]
-fn convert_rare<'a>(cell: Cell<'a>, ty: Type, scratch: &'a mut String) -> Result<Cell<'a>, Misfit> {
     match ty {
         Type::Boolean => to_boolean(cell).map(Cell::Boolean),
         Type::Text { length } => {
@@ -86,17 +66,46 @@ fn convert_rare<'a>(cell: Cell<'a>, ty: Type, scratch: &'a mut String) -> Result
             Cell::Text(text) if uuid::Uuid::try_parse(text).is_ok() => Ok(cell),
             _ => Err("it is not a UUID"),
         },
-        Type::Binary if matches!(cell, Cell::Binary(_)) => Ok(cell),
         Type::Binary => Err(OTHER_KIND),
         _ if ty.is_number() => number::convert(cell, ty, scratch),
         _ => temporal::convert(cell, ty),
     }
 }
 
+/// Whether it takes no more than a glance to see that `cell` is a value of `ty`. Loops ask this, and call [`convert`]
+/// only for the rest.
+#[inline(always)]
+pub(crate) fn is_plainly(cell: Cell<'_>, ty: Type) -> bool {
+    match cell {
+        _ if matches!(ty, Type::Any) => true,
+        Cell::Null => true,
+        Cell::Boolean(_) => matches!(ty, Type::Boolean),
+        Cell::Integer(integer) => match ty {
+            Type::SmallInt => i16::try_from(integer).is_ok(),
+            Type::Integer => i32::try_from(integer).is_ok(),
+            _ => matches!(ty, Type::BigInt | Type::Numeric),
+        },
+        Cell::Decimal { unscaled, scale: own } => match ty {
+            Type::Decimal { precision, scale } => scale == own.into() && number::has_at_most(precision, unscaled),
+            _ => matches!(ty, Type::Numeric),
+        },
+        Cell::Real(_) => matches!(ty, Type::Real),
+        Cell::Double(_) => matches!(ty, Type::Double),
+        Cell::Text(text) => match ty {
+            Type::Text { length } => length.is_none_or(|length| text.len() <= length as usize),
+            _ => matches!(ty, Type::Json | Type::Other),
+        },
+        Cell::Binary(_) => matches!(ty, Type::Binary),
+        Cell::Date(_) => matches!(ty, Type::Date),
+        Cell::Timestamp(_) => matches!(ty, Type::TIMESTAMP),
+        Cell::Instant(_) => matches!(ty, Type::TIMESTAMP_TZ),
+        Cell::Numeric(_) | Cell::Time(_) | Cell::Endless { .. } => false,
+    }
+}
+
 fn to_boolean(cell: Cell<'_>) -> Result<bool, Misfit> {
     let among = |text: &str, words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
     match cell {
-        Cell::Boolean(truth) => Ok(truth),
         Cell::Integer(bit @ 0..=1) => Ok(bit == 1),
         Cell::Text(text) if among(text, ["true", "t", "yes", "y", "1"]) => Ok(true),
         Cell::Text(text) if among(text, ["false", "f", "no", "n", "0"]) => Ok(false),

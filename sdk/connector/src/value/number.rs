@@ -61,14 +61,10 @@ pub fn parse<'a>(text: &str, scratch: &'a mut String) -> Option<Cell<'a>> {
 }
 
 /// The double that reads back as exactly this decimal, if there is one.
-#[inline]
 pub fn as_double(cell: Cell<'_>) -> Option<f64> {
     match cell {
-        Cell::Integer(integer) if integer.unsigned_abs() < SAFE_IN_DOUBLE => Some(integer as f64),
-        // Both operands are exact, so the quotient is the nearest double.
-        Cell::Decimal { unscaled, scale } if unscaled.unsigned_abs() < SAFE_IN_DOUBLE => {
-            Some(unscaled as f64 / POWERS_OF_TEN[usize::from(scale)] as f64)
-        }
+        Cell::Integer(integer) if let Some(double) = short_as_double(integer, 0) => Some(double),
+        Cell::Decimal { unscaled, scale } if let Some(double) = short_as_double(unscaled, scale) => Some(double),
         _ => {
             let text = cell.to_string();
             let double: f64 = text.parse().ok()?;
@@ -77,29 +73,36 @@ pub fn as_double(cell: Cell<'_>) -> Option<f64> {
     }
 }
 
+/// The fast path of [`as_double`]. Both operands are exact, so the quotient is the nearest double.
 #[inline(always)]
-pub(super) fn rescale(unscaled: i64, from: u8, precision: u16, scale: u8) -> Result<Cell<'static>, Misfit> {
-    let unscaled = if from <= scale {
-        unscaled.checked_mul(POWERS_OF_TEN[usize::from(scale - from)]).ok_or(TOO_LARGE)?
-    } else {
-        let divisor = POWERS_OF_TEN[usize::from(from - scale)];
-        if unscaled % divisor != 0 {
-            return Err(ROUNDED);
-        }
-        unscaled / divisor
+pub fn short_as_double(unscaled: i64, scale: u8) -> Option<f64> {
+    (unscaled.unsigned_abs() < SAFE_IN_DOUBLE).then(|| unscaled as f64 / POWERS_OF_TEN[usize::from(scale)] as f64)
+}
+
+#[inline(always)]
+pub(super) fn has_at_most(digits: u16, unscaled: i64) -> bool {
+    POWERS_OF_TEN.get(usize::from(digits)).is_none_or(|limit| unscaled.unsigned_abs() < *limit as u64)
+}
+
+/// The digits of a short number that has only to gain zeros to be a `ty`, which is a decimal.
+#[inline(always)]
+pub(crate) fn rescale(cell: Cell<'_>, ty: Type) -> Option<i64> {
+    let (unscaled, from) = match cell {
+        Cell::Integer(integer) => (integer, 0),
+        Cell::Decimal { unscaled, scale } => (unscaled, scale),
+        _ => return None,
     };
-    if unscaled.unsigned_abs() < POWERS_OF_TEN[usize::from(precision)] as u64 {
-        Ok(Cell::Decimal { unscaled, scale })
-    } else {
-        Err(TOO_LARGE)
-    }
+    let Type::Decimal { precision, scale: scale @ 0..=18 } = ty else { return None };
+    let unscaled = unscaled.checked_mul(*POWERS_OF_TEN.get((scale as usize).checked_sub(from.into())?)?)?;
+    has_at_most(precision, unscaled).then_some(unscaled)
 }
 
 pub(super) fn convert<'a>(cell: Cell<'a>, ty: Type, scratch: &'a mut String) -> Result<Cell<'a>, Misfit> {
     match (cell, ty) {
-        (Cell::Boolean(truth), _) => convert(Cell::Integer(truth.into()), ty, scratch),
-        (Cell::Integer(integer), Type::SmallInt) if i16::try_from(integer).is_ok() => Ok(cell),
-        (Cell::Real(_), Type::Real) => Ok(cell),
+        (Cell::Boolean(truth), _) => super::convert(Cell::Integer(truth.into()), ty, scratch),
+        (_, Type::Decimal { scale, .. }) if let Some(unscaled) = rescale(cell, ty) => {
+            Ok(Cell::Decimal { unscaled, scale: scale as u8 })
+        }
         (Cell::Real(real), Type::Double) => Ok(Cell::Double(real.into())),
         (Cell::Double(double), Type::Real) if f64::from(double as f32) == double => Ok(Cell::Real(double as f32)),
         (Cell::Integer(_) | Cell::Decimal { .. }, Type::Double) if let Some(double) = as_double(cell) => {

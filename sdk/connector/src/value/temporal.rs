@@ -1,7 +1,6 @@
 //! Dates and times: read from text and moved between types, with no regard to the host's zone.
 
 use std::fmt;
-use std::io::Write;
 
 use chrono::{Datelike, NaiveDate};
 use eltra_sql::Type;
@@ -169,23 +168,14 @@ fn civil(days: i64) -> (i64, u32, u32) {
     (i64::from(date.year()) + days.div_euclid(ERA) * 400, date.month(), date.day())
 }
 
-/// Appends a date or a timestamp in ISO 8601. Returns false, having written nothing, outside the years 1 to 9999.
+/// Spells a day as `2024-01-31`, if it is in the years 1 to 9999.
 #[inline]
-pub fn write_iso(out: &mut Vec<u8>, cell: Cell<'_>) -> bool {
-    let days = match cell {
-        Cell::Date(days) => days.into(),
-        Cell::Timestamp(micros) | Cell::Instant(micros) => micros.div_euclid(DAY),
-        _ => return false,
-    };
-    let (year @ 1..=9999, month, day) = civil(days) else { return false };
-    if !matches!(cell, Cell::Date(_)) {
-        return write!(out, "{cell}").is_ok();
-    }
+pub fn iso_date(days: i64) -> Option<[u8; 10]> {
+    let (year @ 1..=9999, month, day) = civil(days) else { return None };
     let pair = |number: u32| [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8];
     let ([c1, c2], [y1, y2], [m1, m2], [d1, d2]) =
         (pair(year as u32 / 100), pair(year as u32 % 100), pair(month), pair(day));
-    out.extend_from_slice(&[c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2]);
-    true
+    Some([c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2])
 }
 
 pub(super) fn write_timestamp(out: &mut fmt::Formatter<'_>, micros: i64, zone: &str) -> fmt::Result {
