@@ -1,7 +1,12 @@
 //! Turns signals into an orderly end.
 
+use std::time::{Duration, Instant};
+
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+
+/// A terminal and a wrapper script may each pass on the same signal.
+const ECHO: Duration = Duration::from_secs(1);
 
 /// The first Ctrl-C or SIGTERM cancels the token. A second ends the process, and its servers then roll back.
 pub(crate) fn cancellation() -> CancellationToken {
@@ -12,12 +17,14 @@ pub(crate) fn cancellation() -> CancellationToken {
     let token = CancellationToken::new();
     let cancel = token.clone();
     tokio::spawn(async move {
+        let mut first = None;
         loop {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
             }
-            if cancel.is_cancelled() {
+            if first.get_or_insert_with(Instant::now).elapsed() > ECHO {
+                eprintln!("error: ended by a second signal; the servers roll back what was not committed");
                 std::process::exit(1);
             }
             cancel.cancel();

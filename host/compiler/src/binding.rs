@@ -52,6 +52,8 @@ pub struct Output {
     pub origins: Vec<Origin>,
     /// Whether any value is not computed: one of a column, a literal or a variable.
     pub straight: bool,
+    /// Whether its values come from several branches of a union.
+    pub united: bool,
 }
 
 #[derive(Default)]

@@ -201,7 +201,7 @@ fn named_in_tree(tree: &ast::Query, tokens: &Tokens) -> Vec<Range<usize>> {
         token.is_word("dual")
             || token
                 .name()
-                .is_some_and(|name| names.common_tables.iter().any(|common| name.text.eq_ignore_ascii_case(common)))
+                .is_some_and(|name| names.common_tables.iter().any(|common| Name::unquoted(&name.text).matches(common)))
     };
     names.tables.iter().filter(|table| table.len() > 1 || !is_own(&tokens.list[table.start])).cloned().collect()
 }

@@ -1,5 +1,6 @@
 //! What went wrong, where in the user's own files, and the likely fix: as data, so that every way in shows the same.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::{Deref, Range};
 
@@ -10,6 +11,8 @@ use crate::Span;
 
 /// Names that a fix lists when none is near.
 const LISTED: usize = 12;
+/// Bytes. A shorter piece of a secret is as likely a piece of some word.
+const SHORTEST_PIECE: usize = 6;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Diagnostic(Box<Details>);
@@ -113,9 +116,7 @@ impl Diagnostic {
     pub fn redacted(mut self, secrets: &[String]) -> Self {
         let Details { message, notes, fix, .. } = &mut *self.0;
         for text in [message].into_iter().chain(notes).chain(fix) {
-            for secret in secrets.iter().filter(|secret| !secret.is_empty()) {
-                *text = text.replace(secret, "***");
-            }
+            secrets.iter().filter(|secret| !secret.is_empty()).for_each(|secret| *text = redact(text, secret));
         }
         self
     }
@@ -144,6 +145,20 @@ impl Diagnostic {
         report = report.elements(self.fix.iter().map(|fix| Level::HELP.with_name("fix").message(fix)));
         if colour { Renderer::styled() } else { Renderer::plain() }.render(&[report])
     }
+}
+
+/// Blots out pieces of the secret too, since a message may cut, wrap or escape what it quotes.
+fn redact(text: &str, secret: &str) -> String {
+    let length = secret.len().min(SHORTEST_PIECE);
+    let (pieces, mut hidden): (HashSet<&[u8]>, _) =
+        (secret.as_bytes().windows(length).collect(), vec![false; text.len()]);
+    for (start, _) in text.as_bytes().windows(length).enumerate().filter(|(_, piece)| pieces.contains(piece)) {
+        hidden[start..start + length].fill(true);
+    }
+    let letters: Vec<(usize, char)> = text.char_indices().collect();
+    let runs = letters.chunk_by(|one, next| hidden[one.0] == hidden[next.0]);
+    runs.map(|run| if hidden[run[0].0] { "***".to_owned() } else { run.iter().map(|(_, letter)| letter).collect() })
+        .collect()
 }
 
 /// Only a line with no value at all is sure not to, since the key itself may be misspelt.

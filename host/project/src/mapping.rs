@@ -39,6 +39,9 @@ impl Mapping {
         section.text("description");
         section.take("tags").map(|tags| section.faults.keep(tags.texts("tags")));
         section.finish();
+        for unknown in faults.0.iter_mut().filter(|fault| fault.code == "unknown-key") {
+            *unknown = unknown.clone().with_note("a module's options go under a line `[options]`");
+        }
         match target {
             Some(target) => faults.or(Self { name: name.into(), target, ikm, lkm, atomic, options, select }),
             None => Err(faults),

@@ -25,7 +25,9 @@ pub(crate) fn empty_target(plan: &mut Plan, mapping: &Mapping, option: &str) {
         plan.apply(Task::execute("Defer foreign keys", defer));
     }
     plan.apply(
-        Task::execute("Delete rows", sql!("delete from {target}", target)).count(Counter::Deletes).bind("removed"),
+        Task::execute("Delete rows", target.counted(sql!("delete from {target}", target)))
+            .count(Counter::Deletes)
+            .bind("removed"),
     );
 }
 

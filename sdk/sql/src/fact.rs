@@ -19,6 +19,10 @@ pub const NAME_LENGTH: &str = "name-length";
 pub const UNQUOTED_CASE: &str = "unquoted-case";
 /// Present where decimals are stored as doubles.
 pub const DECIMALS_ARE_DOUBLES: &str = "decimals-are-doubles";
+/// Present where a column may hold values of any type, so that its description proves nothing of them.
+pub const LOOSE_TYPES: &str = "loose-types";
+/// Equal for two connections that see the same tables, whatever their logins and addresses.
+pub const PLACE: &str = "place";
 /// `type.KEYWORD` spells that [`Type`](crate::Type), with the hole `{limits}`.
 pub const TYPE: &str = "type.";
 /// `literal.date` and `literal.timestamp` make one from the quoted `{text}`.
@@ -32,6 +36,8 @@ pub const WIDEN: &str = "widen.";
 pub const REFUSE_NULL: &str = "refuse-null";
 /// Makes the text `{value}` a `{type}`, where the engine will not do so on assignment.
 pub const CAST_TEXT: &str = "cast-text";
+/// `read-text.KEYWORD` is the same for text that must mean just one value of that type, and fails for any other.
+pub const READ_TEXT: &str = "read-text.";
 /// Makes the float `{value}` a decimal with all its digits, where assignment would drop some.
 pub const CAST_FLOAT: &str = "cast-float";
 /// Present where a foreign key names its parent without a schema.
@@ -61,6 +67,8 @@ pub mod table {
     pub const LOCK: &str = "lock";
     /// Inserts `{rows}` into the `{columns}` of `{table}`, where the standard statement would skip or replace some.
     pub const INSERT: &str = "insert";
+    /// Makes the engine count the rows of a `{statement}` that changes the table, where it otherwise would not.
+    pub const COUNTED: &str = "counted";
     /// Present where the rows may also be those of another table: a view, a partition or a parent.
     pub const SHARES_ROWS: &str = "shares-rows";
     /// Present where the connector's bulk path cannot fill the table, so that rows must come by INSERT.

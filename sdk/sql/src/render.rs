@@ -8,6 +8,8 @@ pub enum RenderError {
     NameTooLong { name: String, limit: usize, technology: String },
     #[error("a name or value holds a NUL character, which SQL cannot carry")]
     Nul,
+    #[error("{0} keeps a decimal as a double, which would change a number of more than 15 digits")]
+    TooManyDigits(String),
     #[error("the variable `{0}` has no value")]
     Unbound(String),
 }
@@ -76,6 +78,9 @@ fn literal(value: &Value, technology: &Technology) -> Result<String, RenderError
     Ok(match value {
         Value::Null => "null".into(),
         Value::Boolean(truth) => truth.to_string(),
+        Value::Number(number) if technology.facts.has(fact::DECIMALS_ARE_DOUBLES) && number.exceeds_double() => {
+            return Err(RenderError::TooManyDigits(technology.name().into()));
+        }
         // After a minus, a bare minus would open a comment.
         Value::Number(number) if number.as_str().starts_with('-') => format!("({})", number.as_str()),
         Value::Number(number) => number.as_str().into(),

@@ -64,7 +64,12 @@ impl Table {
     /// The statement that adds `rows`, a SELECT or a VALUES list, and fails rather than skip or replace one.
     pub fn insert(&self, columns: &[Column], rows: &Sql) -> Sql {
         let template = self.facts.get(fact::table::INSERT).unwrap_or("insert into {table} ({columns})\n{rows}");
-        Sql::fill(template, &[("table", self), ("columns", &columns), ("rows", rows)])
+        self.counted(Sql::fill(template, &[("table", self), ("columns", &columns), ("rows", rows)]))
+    }
+
+    /// A statement that changes the table, in a form whose result is the count of rows that it changed.
+    pub fn counted(&self, statement: Sql) -> Sql {
+        self.facts.sql(fact::table::COUNTED, &[("statement", &statement)]).unwrap_or(statement)
     }
 }
 

@@ -97,8 +97,12 @@ impl Type {
         matches!(self, Self::SmallInt | Self::Integer | Self::BigInt)
     }
 
+    pub fn is_decimal(self) -> bool {
+        matches!(self, Self::Decimal { .. } | Self::Numeric)
+    }
+
     pub fn is_number(self) -> bool {
-        self.is_integer() || matches!(self, Self::Decimal { .. } | Self::Numeric | Self::Real | Self::Double)
+        self.is_integer() || self.is_decimal() || matches!(self, Self::Real | Self::Double)
     }
 
     pub fn is_text(self) -> bool {
@@ -129,6 +133,7 @@ impl Type {
         use Type::*;
         match (self, other) {
             _ if self == other => true,
+            (Text { .. }, Binary) => false,
             (Any | Text { length: None }, _) => true,
             (Text { length: Some(room) }, Text { length: Some(length) }) => room >= length,
             (Integer, SmallInt) | (BigInt, SmallInt | Integer) | (Double, SmallInt | Integer | Real) => true,

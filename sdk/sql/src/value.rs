@@ -29,6 +29,13 @@ impl Number {
         valid.then(|| Self(text.trim_start_matches('+').into()))
     }
 
+    /// Whether it is neither a 64-bit integer nor the digits of some double.
+    pub fn exceeds_double(&self) -> bool {
+        let digits = |text: &str| text.replace(['-', '.'], "").trim_matches('0').to_owned();
+        self.0.parse::<i64>().is_err()
+            && self.0.parse::<f64>().is_ok_and(|double| digits(&double.to_string()) != digits(&self.0))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

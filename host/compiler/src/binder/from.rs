@@ -81,9 +81,9 @@ impl Binder<'_> {
         let fields = self.catalog[source].iter().enumerate().map(|(column, found)| Field {
             output: Output {
                 name: Some(Name::quoted(&found.name)),
-                span: None,
                 origins: vec![Origin { source, column }],
                 straight: true,
+                ..Output::default()
             },
             spelling: found.spelling.clone(),
             hidden: found.hidden,

@@ -6,7 +6,7 @@ mod from;
 mod scope;
 
 use eltra_project::Tokens;
-use eltra_sql::{Name, Sql, Technology, sql};
+use eltra_sql::{Name, Number, Sql, Technology, ToSql, Value, fact, sql};
 use sqlparser::ast::{self, Expr, Ident, SelectItem, SelectItemQualifiedWildcardKind as Qualifier, SetExpr};
 use sqlparser::tokenizer::Token as Kind;
 
@@ -126,6 +126,7 @@ impl Binder<'_> {
                     field.output.origins.sort();
                     field.output.origins.dedup();
                     field.output.straight |= twin.output.straight;
+                    field.output.united = true;
                 }
             }
         }
@@ -176,12 +177,23 @@ impl Binder<'_> {
         if let Some(token) = reference.map(|tokens| &self.query.tokens.list[tokens.end - 1]) {
             // A column of something that only the engine knows, such as a function's rows.
             let output =
-                Output { name: token.name(), span: Some(token.span.clone()), origins: Vec::new(), straight: true };
+                Output { name: token.name(), span: Some(token.span.clone()), straight: true, ..Output::default() };
             let spelling = output.name.as_ref().map(|name| self.technology.fold(name)).unwrap_or_default();
             return Field { output, spelling, ..Field::default() };
         }
         let operand =
             if let Expr::UnaryOp { op: ast::UnaryOperator::Minus, expr } = expression { expr } else { expression };
+        if let Expr::Value(literal) = operand
+            && let ast::Value::Number(digits, _) = &literal.value
+            && self.technology.facts.has(fact::DECIMALS_ARE_DOUBLES)
+            && let Some(number) = Number::parse(digits).filter(Number::exceeds_double)
+            && let Some(index) = Tokens::index(literal.span)
+        {
+            // As text it reaches the target's check whole.
+            let sign = if operand == expression { "" } else { "-" };
+            let text = Value::Text([sign, number.as_str()].concat());
+            self.binding.edit(index - sign.len()..index + 1, Edit::Text(text.to_sql()));
+        }
         Field {
             output: Output { straight: matches!(operand, Expr::Value(_)), ..Output::default() },
             ..Field::default()

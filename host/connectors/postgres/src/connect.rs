@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use eltra_connector::{Class, Error, Result, Server};
+use eltra_sql::fact;
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
@@ -22,6 +23,7 @@ const SETTINGS: &str = "set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set in
     set synchronize_seqscans = off";
 /// Makes the server stop a long statement whose client was killed. Servers before version 14 refuse it.
 const WATCH_CLIENT: &str = "set client_connection_check_interval = '1s'";
+const PLACE: &str = "select concat(current_database(), ' ', pg_postmaster_start_time())";
 
 /// Also gives the session's identity.
 pub(crate) async fn connect(server: &Server) -> Result<(Session, String)> {
@@ -48,10 +50,15 @@ pub(crate) async fn connect(server: &Server) -> Result<(Session, String)> {
     let (client, connection) = connected.map_err(|error| unreachable(causes(&error)))?;
     let driver = tokio::spawn(connection);
 
-    let (settings, _) = tokio::join!(client.batch_execute(SETTINGS), client.batch_execute(WATCH_CLIENT));
-    settings.or_error()?;
+    let (settings, _, place) = tokio::join!(
+        client.batch_execute(SETTINGS),
+        client.batch_execute(WATCH_CLIENT),
+        client.query_typed_one(PLACE, &[])
+    );
+    let mut technology = facts::technology();
+    technology.facts.set(fact::PLACE, settings.and(place).or_error()?.get::<_, &str>(0));
     let identity = format!("{:?} {address} {:?} {:?}", config.get_user(), config.get_dbname(), config.get_options());
-    Ok((Session { client, driver, tls, technology: facts::technology(), read_only: server.read_only }, identity))
+    Ok((Session { client, driver, tls, technology, read_only: server.read_only }, identity))
 }
 
 fn address(config: &Config) -> String {

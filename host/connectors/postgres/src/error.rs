@@ -5,6 +5,8 @@ use std::error::Error as _;
 use eltra_connector::{Class, Error, Result};
 use tokio_postgres::error::DbError;
 
+use crate::facts::REFUSAL;
+
 pub(crate) trait OrError<T> {
     fn or_error(self) -> Result<T>;
 }
@@ -35,6 +37,10 @@ fn from_server(refusal: &DbError) -> Error {
         [b'5', b'3' | b'4', ..] => Class::Resource,
         _ => Class::Statement,
     };
+    if let Some((column, value)) = refusal.message().split_once(REFUSAL).and_then(|(_, rest)| rest.split_once(": ")) {
+        let value = Error::excerpt(value.strip_suffix('"').unwrap_or(value));
+        return Error::new(class, format!("cannot store {value}: the column's type would change it")).in_column(column);
+    }
     let mut error = match (class, refusal.detail()) {
         (Class::Connection, _) => Error::new(class, format!("the server ended the connection: {}", refusal.message())),
         (_, Some(detail)) => Error::new(class, format!("{}. {detail}", refusal.message())),

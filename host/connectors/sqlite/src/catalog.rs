@@ -10,9 +10,12 @@ use crate::facts::technology;
 
 const MAIN: &str = "main";
 
-/// `hidden` is 1 for a virtual table's hidden columns, and above that for generated ones.
-const COLUMNS: &str =
-    "select name, type, \"notnull\", pk, hidden > 1 from pragma_table_xinfo(?1, ?2) where hidden <> 1";
+/// `hidden` is 1 for a virtual table's hidden columns, and above that for generated ones. Outside a strict table, `any`
+/// is an unknown type like another.
+const COLUMNS: &str = "select name,
+        iif(lower(type) = 'any' and not (select strict from pragma_table_list(?1) where schema = ?2), 'other', type),
+        \"notnull\", pk, hidden > 1
+    from pragma_table_xinfo(?1, ?2) where hidden <> 1";
 
 const KEYS: &str = "select list.name, list.origin, info.name
     from pragma_index_list(?1, ?2) as list, pragma_index_info(list.name, ?2) as info
@@ -36,7 +39,7 @@ impl Database {
         self.connection.prepare(query).and_then(|mut query| query.query_map(parameters, read)?.collect()).or_error()
     }
 
-    /// Each table's name, whether it is a view, and whether it has a conflict clause.
+    /// Each table's name, whether it is a view, and whether it might have a conflict clause.
     pub(crate) fn tables(&self, schema: Option<&str>) -> Result<Vec<(String, bool, bool)>> {
         let query = sql!(
             "select name, type = 'view', sql like '%conflict%' from {schema}.sqlite_schema
@@ -51,6 +54,10 @@ impl Database {
         let (name, is_view, has_conflict_clause) = lookup.choose(self.tables(Some(schema))?, |(name, ..)| name)?;
         let mut table = Table { name: TableName { schema: Some(schema.into()), name }, ..Table::default() };
         table.facts.flag(fact::table::SHARES_ROWS, is_view);
+        table.facts.flag(fact::table::NO_BULK_PATH, is_view);
+        if is_view {
+            table.facts.set(fact::table::COUNTED, "{statement} returning 1");
+        }
         if has_conflict_clause {
             // A column's ON CONFLICT clause would skip or replace rows quietly.
             table.facts.set(fact::table::INSERT, "insert or abort into {table} ({columns})\n{rows}");

@@ -11,7 +11,7 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::{Connection, OpenFlags};
 
 use crate::error::OrError;
-use crate::{functions, value};
+use crate::{functions, value, worker};
 
 /// The cache is in KiB, and one each for the database and its work tables.
 const SETTINGS: &str = "pragma foreign_keys = on; pragma cache_size = -16384; pragma temp.cache_size = -16384; \
@@ -47,10 +47,12 @@ impl Database {
     pub(crate) fn begin(&mut self) -> Result<()> {
         self.control(if self.read_only { "begin" } else { "begin immediate" })?;
         self.in_transaction = true;
+        worker::limit_waiting(!self.read_only);
         Ok(())
     }
 
     pub(crate) fn commit(&mut self) -> Result<()> {
+        worker::limit_waiting(false);
         self.control("commit")?;
         self.in_transaction = false;
         Ok(())
@@ -74,10 +76,12 @@ impl Database {
     pub(crate) fn execute(&self, statement: &str) -> Result<u64> {
         let before = self.connection.total_changes();
         let mut statement = self.connection.prepare(statement).or_error()?;
-        let mut rows = statement.raw_query();
-        while rows.next().or_error()?.is_some() {}
+        let (mut rows, mut returned) = (statement.raw_query(), 0);
+        while rows.next().or_error()?.is_some() {
+            returned += 1;
+        }
         // `changes` leaves out what triggers did, but keeps its last value through statements that change no row.
-        Ok(if self.connection.total_changes() == before { 0 } else { self.connection.changes() })
+        Ok(if self.connection.total_changes() == before { 0 } else { self.connection.changes().max(returned) })
     }
 
     /// Stops early if `send` returns false.

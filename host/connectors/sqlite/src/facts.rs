@@ -11,6 +11,7 @@ pub(crate) fn technology() -> Technology {
         (fact::ATOMICITY, "transaction"),
         (fact::TRANSACTIONAL_DDL, ""),
         (fact::DECIMALS_ARE_DOUBLES, ""),
+        (fact::LOOSE_TYPES, ""),
         ("type.binary", "blob"),
         // Under their own names these would get numeric affinity, which makes `1.0` into `1`.
         ("type.uuid", "text"),

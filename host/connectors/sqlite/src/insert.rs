@@ -77,7 +77,7 @@ impl Insert {
                         inserted += rows;
                         continue;
                     }
-                    // The statement undid itself. Going through its rows again shows which one is at fault.
+                    // None of its rows is in the table now. Going through them one by one shows which one is at fault.
                     Err(error) if error.class() == Class::Constraint && database.check_transaction().is_ok() => {}
                     Err(error) => return Err(error),
                 }

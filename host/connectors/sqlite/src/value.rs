@@ -79,7 +79,9 @@ fn store_rare(cell: Cell<'_>, ty: Type, buffer: &mut Vec<u8>) -> Result<Stored, 
         Cell::Timestamp(micros) | Cell::Instant(micros)
             if temporal::iso_date(micros.div_euclid(temporal::DAY)).is_some() =>
         {
-            buffer.extend_from_slice(cell.to_string().as_bytes());
+            // With no offset, as SQLite's own functions write UTC, so that it compares with their results.
+            let plain = if ty == Type::Any { cell } else { Cell::Timestamp(micros) };
+            buffer.extend_from_slice(plain.to_string().as_bytes());
         }
         Cell::Time(_) => buffer.extend_from_slice(cell.to_string().as_bytes()),
         _ => return Err("SQLite holds only the years 1 to 9999"),

@@ -1,6 +1,6 @@
 //! A thread that owns one database, since SQLite's calls block.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -12,12 +12,21 @@ use crate::database::Database;
 use crate::error::OrError;
 
 const LONGEST_NAP_MILLIS: u64 = 50;
+/// About five seconds.
+const NAPS_TO_SPILL: u64 = 125;
 /// Instructions of SQLite's machine between two looks at the stop flag: about a millisecond.
 const STEPS: i32 = 100_000;
 
 thread_local! {
     /// SQLite's busy handler takes no state, so it finds its connection's flag here.
     static STOP: OnceCell<Arc<AtomicBool>> = const { OnceCell::new() };
+    static NAPS_LEFT: Cell<u64> = const { Cell::new(u64::MAX) };
+}
+
+/// A writer whose cache is full waits for the file's readers, and one of those may be waiting for it. Once it gives up,
+/// SQLite lets the cache grow instead.
+pub(crate) fn limit_waiting(limited: bool) {
+    NAPS_LEFT.set(if limited { NAPS_TO_SPILL } else { u64::MAX });
 }
 
 type Job = Box<dyn FnOnce(&mut Database) + Send>;
@@ -74,6 +83,8 @@ fn obey_stop(mut database: Database) -> Result<Database> {
     database.connection.progress_handler(STEPS, Some(stopped)).or_error()?;
     // Writers take turns, however long a turn is.
     let wait = |attempts: i32| {
+        let Some(naps) = NAPS_LEFT.get().checked_sub(1) else { return false };
+        NAPS_LEFT.set(naps);
         std::thread::sleep(Duration::from_millis(LONGEST_NAP_MILLIS.min(1 + attempts.unsigned_abs() as u64)));
         !stopped()
     };

@@ -11,8 +11,8 @@ use crate::select::Select;
 pub(super) fn assign(select: &Select, results: &[(Column, Output)], columns: &[Column]) -> Sql {
     let technology = select.staging.technology();
     let items = results.iter().zip(columns).map(|((result, output), column)| {
-        // An engine may describe a union by its first branch alone.
-        let is_mixed = output.origins.iter().any(|origin| !result.ty.holds(select.column(*origin).ty));
+        // Such an engine describes a union by its first branch alone.
+        let is_mixed = output.united && technology.facts.has(fact::LOOSE_TYPES);
         let is_sure = !is_mixed && holds(column, result);
         let value =
             Assignment { technology, column, value: column.to_sql(), ty: result.ty }.fitted(output.straight, is_sure);
@@ -43,8 +43,8 @@ impl Assignment<'_> {
     fn fitted(mut self, straight: bool, mut is_sure: bool) -> Sql {
         let wanted = self.column.ty;
         if self.ty.is_text() && !wanted.is_text() {
-            is_sure |= self.cast_text();
-        } else if straight && matches!(self.ty, Type::Real | Type::Double) && wanted.widened() == Type::Numeric {
+            is_sure |= self.cast_text(straight);
+        } else if straight && matches!(self.ty, Type::Real | Type::Double) && wanted.is_decimal() {
             is_sure |= self.apply(fact::CAST_FLOAT, self.native_type()) && wanted == Type::Numeric;
         }
         if straight && !is_sure {
@@ -60,8 +60,9 @@ impl Assignment<'_> {
     }
 
     /// Casts to a type with no limits, since a cast rounds and cuts quietly. Returns whether that is the column's own.
-    fn cast_text(&mut self) -> bool {
+    fn cast_text(&mut self, straight: bool) -> bool {
         let (wanted, native) = (self.column.ty, self.native_type());
+        let strictly = [fact::READ_TEXT, wanted.keyword()].concat();
         let wide = match wanted {
             _ if wanted.is_number() => Type::Numeric,
             _ if wanted.is_calendar() => Type::TIMESTAMP_TZ,
@@ -70,9 +71,10 @@ impl Assignment<'_> {
             Type::Other if self.column.facts.get(fact::column::NATIVE_TYPE).is_some_and(|name| name.contains('(')) => {
                 return true;
             }
-            _ => return self.apply(fact::CAST_TEXT, native),
+            _ => wanted,
         };
-        self.apply(fact::CAST_TEXT, self.technology.spell(wide)) && wanted == wide
+        let ty = if wide == wanted { native } else { self.technology.spell(wide) };
+        ((straight && self.apply(&strictly, ty.clone())) || self.apply(fact::CAST_TEXT, ty)) && wanted == wide
     }
 
     /// Wraps the value in the technology's template, if it has one.

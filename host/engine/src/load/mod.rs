@@ -38,6 +38,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
     let query =
         Query::parse(Tokens::of_span(&job.mapping.select, syntax, &runner.variables)?, runner.engine.context, None)?;
     let mut select = Select::bind(runner, query, link.clone()).await?;
+    target.spare_readers_of(&select);
     let rows = gather(runner, job, &mut select, &mut target).await?;
 
     let settings = &job.mapping.options;

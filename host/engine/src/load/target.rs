@@ -3,13 +3,13 @@
 use eltra_compiler::Output;
 use eltra_connector::Lookup;
 use eltra_project::{Datastore, Diagnostic, Model, Schema};
-use eltra_sql::{Column, Match, Name, Reference, Rule, Table, TableName, fact};
+use eltra_sql::{Column, Match, Name, Reference, Rule, Table, TableName, Type, fact};
 
 use crate::Result;
 use crate::job::Job;
 use crate::runner::{Progress, Runner};
 use crate::select::Select;
-use crate::servers::{Access, Link, MISSING_TABLE};
+use crate::servers::{Access, BAD_VALUE, Link, MISSING_TABLE};
 
 pub(super) struct Target {
     datastore: Datastore,
@@ -86,6 +86,11 @@ impl Target {
                     return Err(unknown.suggesting(&name.text, self.table.columns.iter().map(|column| &column.name)));
                 }
             };
+            if result.ty == Type::Binary && !column.ty.holds(Type::Binary) {
+                let message =
+                    format!("`{}` is bytes, and the column of `{}` is {}", name.text, self.datastore, column.ty);
+                return Err(fault(BAD_VALUE, message).with_fix("encode or convert it in the SELECT"));
+            }
             if columns.iter().any(|earlier| earlier.name == column.name) {
                 let clash = fault("duplicate-name", format!("two result columns are named `{}`", column.name));
                 return Err(clash.with_fix("leave one out, or rename it with `as`"));
@@ -108,6 +113,15 @@ impl Target {
         let name = self.link.technology().fold(&Name { text: name.text.clone(), quoted: name.quoted && !has_no_case });
         let native = result.facts.get(fact::column::NATIVE_TYPE).map(|native| (fact::column::NATIVE_TYPE, native));
         Column { facts: native.into_iter().collect(), ..Column::new(name, result.ty) }
+    }
+
+    /// TRUNCATE would wait for ever on this run's own reader, if that has the same tables under another login.
+    pub(super) fn spare_readers_of(&mut self, select: &Select) {
+        let place = |link: &Link| link.technology().facts.get(fact::PLACE).map(String::from);
+        let is_twin = |link: &Link| *link != self.link && place(link).is_some() && place(link) == place(&self.link);
+        if select.sources.iter().any(|source| is_twin(&source.link)) {
+            self.table.facts.remove(fact::table::TRUNCATE);
+        }
     }
 
     pub(super) fn may_be_read_by(&self, select: &Select) -> bool {

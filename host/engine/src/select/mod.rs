@@ -74,10 +74,11 @@ impl Select {
                 needed.push(0);
             }
             let read: Vec<Column> = needed.iter().map(|&column| source.table.columns[column].clone()).collect();
-            let respelt = needed
-                .iter()
-                .zip(&read)
-                .map(|(&at, column)| Column { name: source.relation[at].spelling.clone(), ..column.clone() });
+            let respelt = needed.iter().zip(&read).map(|(&at, column)| Column {
+                name: source.relation[at].spelling.clone(),
+                ty: work_type(column.ty, technology),
+                ..column.clone()
+            });
             let name = format!("c$_{}_{}", number + 1, source.datastore.name.text);
             let work_table = Mapping::private_table(technology, name, &respelt.collect::<Vec<_>>());
             let flow = Flow { columns: work_table.columns.clone(), joined, ..Flow::default() };
@@ -112,7 +113,12 @@ impl Select {
             ..Output::default()
         };
         let outputs = outputs.unwrap_or_else(|| columns.iter().map(unknown).collect());
-        Ok(columns.into_iter().zip(outputs).collect())
+        let restored = |(mut column, output): (Column, Output)| {
+            let own = output.origins.first().map(|origin| self.column(*origin).ty);
+            column.ty = own.filter(|own| work_type(*own, self.staging.technology()) == column.ty).unwrap_or(column.ty);
+            (column, output)
+        };
+        Ok(columns.into_iter().zip(outputs).map(restored).collect())
     }
 
     /// The engine refused the SELECT. It knows why, but only the binder knows where.
@@ -146,6 +152,9 @@ impl Source {
         let model = runner.engine.model_of(schema, &datastore.name, &runner.variables)?.map(|model| model.table);
         let lookup = Lookup { model, ..Lookup::new(schema.physical.clone(), datastore.name.clone()) };
         let mut table = link.table(&lookup, datastore).await?;
+        if table.columns.is_empty() {
+            return Err(Diagnostic::failed("statement", format!("`{datastore}` has no columns")).at(&datastore.span));
+        }
         let spellings = match link == *staging {
             true => table.columns.iter().map(|column| column.name.clone()).collect(),
             false => work_spellings(&table.columns, staging.technology()),
@@ -173,6 +182,12 @@ impl Source {
             columns: columns.into_iter().map(read_as).collect(),
         }
     }
+}
+
+/// An engine that stores decimals as doubles makes an integer of a whole one, and would then divide it as one.
+fn work_type(ty: Type, technology: &Technology) -> Type {
+    let has_fraction = matches!(ty, Type::Numeric | Type::Decimal { scale: 1.., .. });
+    if has_fraction && technology.facts.has(fact::DECIMALS_ARE_DOUBLES) { Type::Double } else { ty }
 }
 
 /// Names that the staging engine keeps apart whatever its rule of case, and finds when they are written unquoted.

@@ -1,10 +1,11 @@
 //! Chooses the type that each untyped column of a source is read as.
 //!
-//! One that goes straight to a target column is read as that column's kind of value. Any other is sniffed, and where
-//! its values leave a choice, the SELECT's use of it decides.
+//! One that goes straight to a target column is read as that column's kind of value, unless the SELECT uses it as
+//! another kind. Any other is sniffed, and where its values leave a choice, the SELECT's use of it decides.
 
 use eltra_compiler::{Expects, Origin, Use};
 use eltra_connector::Lookup;
+use eltra_project::Diagnostic;
 use eltra_sql::{Column, Type, fact};
 
 use super::{Select, is_untyped};
@@ -17,7 +18,12 @@ impl Select {
             |origin: &Origin| self.sources[origin.source].link != self.staging && is_untyped(self.column(*origin));
         let mut to_sniff = Vec::new();
         for origin in self.binding.uses.keys().copied().filter(is_open).collect::<Vec<_>>() {
+            let is_computed_with = self.suggested(origin).iter().any(|ty| ty.is_number() || ty.is_calendar());
             match self.destination_of(origin, destinations) {
+                Some(destination) if destination.ty.is_text() && is_computed_with => to_sniff.push(origin),
+                Some(_) if self.binding.expects.contains(&(origin, Expects::Text)) => {
+                    self.column_mut(origin).ty = Type::TEXT;
+                }
                 Some(destination) => self.read_like(origin, destination),
                 None => to_sniff.push(origin),
             }
@@ -31,7 +37,7 @@ impl Select {
                 *column = sniffed.column(&column.name).unwrap_or(column).clone();
             }
         }
-        let settled: Vec<Type> = to_sniff.iter().map(|origin| self.settle(*origin)).collect();
+        let settled = to_sniff.iter().map(|origin| self.settle(*origin)).collect::<Result<Vec<Type>>>()?;
         to_sniff.into_iter().zip(settled).for_each(|(origin, ty)| self.column_mut(origin).ty = ty);
         Ok(())
     }
@@ -51,7 +57,7 @@ impl Select {
             .min_by_key(|column| !column.ty.is_text())
     }
 
-    /// Without the destination's limits, which a row that the SELECT leaves out need not keep.
+    /// With no limit of length or scale, since a row that the SELECT leaves out need not fit the target.
     fn read_like(&mut self, origin: Origin, destination: &Column) {
         let column = self.column_mut(origin);
         column.ty = destination.ty.widened();
@@ -61,26 +67,45 @@ impl Select {
         }
     }
 
-    fn settle(&self, origin: Origin) -> Type {
-        let column = self.column(origin);
-        let suggested =
-            self.binding.expects.iter().filter(|(of, _)| *of == origin).map(|(_, expects)| match *expects {
-                Expects::Number => Type::Numeric,
-                Expects::Moment => Type::TIMESTAMP,
-                Expects::Text => Type::TEXT,
-                Expects::Like(other) => self.column(other).ty.widened(),
-            });
-        let suggested: Vec<Type> = suggested.filter(|ty| *ty != Type::Any).collect();
+    /// The types that the SELECT's use of the column suggests.
+    fn suggested(&self, origin: Origin) -> Vec<Type> {
+        let types = self.binding.expects.iter().filter(|(of, _)| *of == origin).map(|(_, expects)| match *expects {
+            Expects::Number => Type::Numeric,
+            Expects::Moment => Type::TIMESTAMP,
+            Expects::Text => Type::TEXT,
+            Expects::Like(other) => self.column(other).ty.widened(),
+        });
+        types.filter(|ty| *ty != Type::Any).collect()
+    }
+
+    fn settle(&self, origin: Origin) -> Result<Type> {
+        let (column, suggested) = (self.column(origin), self.suggested(origin));
         let would_round = column.facts.has(fact::column::EXCEEDS_DOUBLE)
             && self.staging.technology().facts.has(fact::DECIMALS_ARE_DOUBLES);
-        match column.ty {
+        let is_expected = |expects| self.binding.expects.contains(&(origin, expects));
+        Ok(match column.ty {
             // It has no values.
             Type::Any => suggested.first().copied().unwrap_or(Type::TEXT),
             // As text it is kept, but would be compared and added wrongly. So in a computation it is refused.
             _ if would_round && self.binding.uses[&origin] == Use::Picked => Type::TEXT,
+            // Some engines would compare it as text without a word. The read refuses what is no number.
+            Type::TEXT if is_expected(Expects::Number) && !is_expected(Expects::Text) => {
+                if self.binding.outputs.iter().flatten().any(|output| output.origins.contains(&origin)) {
+                    return Err(self.both_text_and_number(origin));
+                }
+                Type::Numeric
+            }
             _ if suggested.iter().any(|ty| ty.is_text()) && !suggested.iter().any(|ty| ty.is_number()) => Type::TEXT,
             sniffed => sniffed,
-        }
+        })
+    }
+
+    fn both_text_and_number(&self, origin: Origin) -> Diagnostic {
+        let (name, source) = (&self.column(origin).name, &self.sources[origin.source].datastore);
+        let message = format!("`{name}` of {source} holds text, such as `007` or `N/A`, but is used as a number");
+        Diagnostic::failed("value", message)
+            .at(&source.span)
+            .with_fix(format!("write `cast({name} as numeric)` there, or give the file a model with a type or `null`"))
     }
 
     fn column_mut(&mut self, origin: Origin) -> &mut Column {

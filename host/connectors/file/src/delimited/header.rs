@@ -98,3 +98,10 @@ fn is_under_title(records: &[Record], index: usize) -> bool {
     };
     alike * 2 >= rows.len() && above.iter().all(is_title)
 }
+
+/// Whether the title could as well be the name of a single column, over rows such as `Smith, John`.
+pub(super) fn is_doubtful(records: &[Record], header: usize, padded: bool) -> bool {
+    let [title] = &records[..header] else { return false };
+    let [name] = title.fields.as_slice() else { return false };
+    !title.is_blank() && (padded || !name.trim().contains(' ')) && !records[header + 1..].iter().any(Record::has_values)
+}

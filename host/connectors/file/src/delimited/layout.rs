@@ -142,6 +142,11 @@ impl Guess {
     }
 
     fn into_layout(self, start: usize, table: &FileTable) -> Result<Layout> {
+        let is_sniffed = table.options.header.is_none() && !table.modelled;
+        if is_sniffed && self.header.is_some_and(|at| header::is_doubtful(&self.records, at, self.dialect.padded)) {
+            let error = Error::new(Class::Value, "the first line could be a title, or the name of the only column");
+            return Err(error.with_fix("in a model, set `header = 2` for a title, or `header = 1` and a `delimiter`"));
+        }
         let rows = || self.body().iter().filter(|record| !record.is_blank());
         let names: Vec<String> = match (self.first(), self.header) {
             (None, _) if table.columns.is_empty() => {

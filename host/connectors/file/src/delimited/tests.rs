@@ -84,6 +84,8 @@ fn a_broken_record_is_refused_with_its_line() {
         ("name\nSmith, John\n", "t.csv:2: the record has 2 fields, where 1 were expected"),
         ("a,b\n1,\"x\n", "t.csv:2: a quoted field is never closed"),
         ("a,b\n1,\"x\"y\n", "t.csv:2: a quoted field goes on after its closing quote"),
+        ("name\nDoe, Jo\nLi, Al\n", "t.csv: the first line could be a title, or the name of the only column"),
+        ("tags\na|b\nc|d\n", "t.csv: the first line could be a title, or the name of the only column"),
         ("a,a\n1,2\n", "t.csv: the header has two columns named `a`"),
     ] {
         assert_eq!(sniffed(text), message, "{text:?}");
