@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use crate::helpers;
 use crate::servers::Servers;
 
-const TIMEOUT: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(180);
 /// Follows each command's output, with its exit status.
 const END: char = '\x1e';
 
@@ -61,7 +61,8 @@ impl Case {
             self.steps.iter().map(|(command, _)| format!("{{ {command}\n}}\necho \"{END}$?\"\n")).collect();
         let output = File::create(folder.join("output"))?;
         let mut shell = Command::new("bash");
-        shell.args(["-o", "pipefail", "-c", &script]).current_dir(&project).process_group(0);
+        fs::write(folder.join("script"), script)?;
+        shell.args(["-o", "pipefail"]).arg(folder.join("script")).current_dir(&project).process_group(0);
         shell.stdin(Stdio::null()).stderr(output.try_clone()?).stdout(output);
         shell
             .env("PATH", format!("{}:{}", link_programs(folder)?, std::env::var("PATH")?))

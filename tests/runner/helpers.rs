@@ -23,7 +23,8 @@ pub(crate) fn run_if_called_as_one() -> Option<Result<ExitCode>> {
 }
 
 fn sql(variable: &str, sql: &str) -> Result<()> {
-    for row in eltra_test_servers::query(&std::env::var(variable)?, sql)? {
+    let sql = if sql == "-" { std::io::read_to_string(std::io::stdin())? } else { sql.into() };
+    for row in eltra_test_servers::query(&std::env::var(variable)?, &sql)? {
         println!(
             "{}",
             row.into_iter().map(|value| value.map_or("NULL".into(), without_zeros)).collect::<Vec<_>>().join("|")

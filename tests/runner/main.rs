@@ -1,6 +1,7 @@
 //! Plays the cases under `tests/cases` against the real binary and real servers. `tests/README.md` has their format.
 
 mod case;
+mod generated;
 mod helpers;
 mod servers;
 
@@ -18,17 +19,23 @@ fn main() -> anyhow::Result<ExitCode> {
         return status;
     }
     let (folder, servers) = (repository().join("tests/cases"), Arc::new(Servers::default()));
-    let mut trials = Vec::new();
+    let mut texts = generated::cases();
     for path in glob::glob(&format!("{}/**/*.case", glob::Pattern::escape(&folder.to_string_lossy())))? {
         let path = path?;
-        let case = Arc::new(Case::parse(&std::fs::read_to_string(&path)?)?);
+        texts.push((
+            path.strip_prefix(&folder)?.with_extension("").display().to_string(),
+            std::fs::read_to_string(&path)?,
+        ));
+    }
+    let mut trials = Vec::new();
+    for (name, text) in texts {
+        let case = Arc::new(Case::parse(&text)?);
         for (source, target) in case.engines.clone() {
             let engines = if source == target { target.clone() } else { format!("{source}-to-{target}") };
-            let name = format!("{}/{engines}", path.strip_prefix(&folder)?.with_extension("").display());
             let is_skipped = std::env::var_os("CI").is_none() && !(Servers::has(&source) && Servers::has(&target));
             let (case, servers) = (case.clone(), servers.clone());
             let play = move || case.play(&servers, &source, &target).map_err(|error| format!("{error:#}").into());
-            trials.push(Trial::test(name, play).with_ignored_flag(is_skipped));
+            trials.push(Trial::test(format!("{name}/{engines}"), play).with_ignored_flag(is_skipped));
         }
     }
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())

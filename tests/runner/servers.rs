@@ -5,17 +5,22 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Result, anyhow, bail};
-use eltra_test_servers::{Postgres, Purpose, find_program};
+use eltra_test_servers::{MariaDb, Postgres, Purpose, find_program};
 
 #[derive(Default)]
 pub(crate) struct Servers {
     postgres: OnceLock<Result<Postgres>>,
+    mariadb: OnceLock<Result<MariaDb>>,
     made: AtomicU32,
 }
 
 impl Servers {
     pub(crate) fn has(engine: &str) -> bool {
-        engine != "postgres" || find_program(Postgres::PROGRAM).is_some()
+        match engine {
+            "postgres" => find_program(Postgres::PROGRAM).is_some(),
+            "mysql" => find_program(MariaDb::PROGRAM).is_some(),
+            _ => true,
+        }
     }
 
     /// Gives its URL. What a case may need beside it goes into `folder`.
@@ -25,6 +30,11 @@ impl Servers {
             "sqlite" => Ok(format!("sqlite:{}.db", folder.join(name).display())),
             "postgres" => {
                 let server = started(&self.postgres, Postgres::start)?;
+                std::fs::write(folder.join("authority.pem"), &server.authority)?;
+                server.create_database(&name)
+            }
+            "mysql" => {
+                let server = started(&self.mariadb, MariaDb::start)?;
                 std::fs::write(folder.join("authority.pem"), &server.authority)?;
                 server.create_database(&name)
             }

@@ -19,6 +19,7 @@ pub(crate) struct Package {
 }
 
 pub(crate) const POSTGRES: Package = Package { program: "initdb", debian: "postgresql", conda: "postgresql" };
+pub(crate) const MARIADB: Package = Package { program: "mariadbd", debian: "mariadb-server", conda: "mariadb" };
 pub(crate) const SHELLCHECK: Package = Package { program: "shellcheck", debian: "shellcheck", conda: "shellcheck" };
 pub(crate) const SQLITE: Package = Package { program: "sqlite3", debian: "sqlite3", conda: "sqlite" };
 

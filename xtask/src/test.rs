@@ -2,13 +2,15 @@
 
 use anyhow::{Result, ensure};
 
-use crate::install::{POSTGRES, wasm_compiler};
+use crate::install::{MARIADB, POSTGRES, wasm_compiler};
 use crate::{cargo, plugins, succeed};
 
 pub(crate) fn run() -> Result<()> {
     let mut skipped = Vec::new();
-    if let Err(why) = POSTGRES.find_or_install() {
-        skipped.push(format!("the cases on PostgreSQL, listed above as ignored: {why:#}"));
+    for (engine, package) in [("PostgreSQL", POSTGRES), ("MariaDB", MARIADB)] {
+        if let Err(why) = package.find_or_install() {
+            skipped.push(format!("the cases on {engine}, listed above as ignored: {why:#}"));
+        }
     }
     match wasm_compiler() {
         Ok(rustc) => drop(plugins::build(&rustc)?),

@@ -32,7 +32,7 @@ pub(crate) struct Global {
 #[derive(Args, Default)]
 pub(crate) struct Assignments {
     /// Set a variable for this command alone
-    #[arg(long = "var", value_name = "NAME=VALUE")]
+    #[arg(long = "var", global = true, value_name = "NAME=VALUE")]
     pub(crate) variables: Vec<String>,
 }
 
@@ -57,6 +57,9 @@ pub(crate) enum Command {
         name: String,
         #[command(flatten)]
         assignments: Assignments,
+        /// Read everything again, with `[full_options]` over `[options]`
+        #[arg(long)]
+        full: bool,
         /// Print the SQL, and write nothing
         #[arg(long)]
         simulate: bool,
@@ -69,12 +72,42 @@ pub(crate) enum Command {
         #[command(flatten)]
         assignments: Assignments,
     },
+    /// Check the rows of tables against their constraints, and exit with 1 if any breaks one
+    Audit {
+        /// A logical schema, or one of its tables: `dw` or `dw.emp`
+        tables: String,
+        #[command(flatten)]
+        assignments: Assignments,
+    },
+    /// Show or change how far the mappings with a watermark have read
+    Position {
+        #[command(subcommand)]
+        command: PositionCommand,
+        #[command(flatten)]
+        assignments: Assignments,
+    },
     /// Look at past and running sessions
     #[command(subcommand)]
     Session(SessionCommand),
     /// Serve or test a connector
     #[command(subcommand)]
     Connector(ConnectorCommand),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum PositionCommand {
+    /// List the positions of one mapping, or of all
+    Show { mapping: Option<String> },
+    /// Say that the target holds the rows up to a value, and those with it
+    Set {
+        mapping: String,
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+    },
+    /// Forget a position
+    Reset { mapping: String },
+    /// Move the position of a mapping that was renamed
+    Rename { old: String, new: String },
 }
 
 #[derive(Subcommand)]

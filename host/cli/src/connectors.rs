@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use eltra_connector::{Connector, Endpoint, async_trait};
 use eltra_connector_file::Files;
+use eltra_connector_mysql::MySql;
 use eltra_connector_postgres::Postgres;
 use eltra_connector_sqlite::{SCRATCH_URL, Sqlite};
 use eltra_project::{Address, Diagnostic};
@@ -17,8 +18,10 @@ use tokio::sync::Mutex;
 
 type Make = fn() -> Arc<dyn Connector>;
 
-const BUILT_IN: [(&str, Make); 4] = [
+const BUILT_IN: [(&str, Make); 6] = [
     ("file", || Arc::new(Files)),
+    ("mariadb", || Arc::new(MySql)),
+    ("mysql", || Arc::new(MySql)),
     ("postgres", || Arc::new(Postgres)),
     ("postgresql", || Arc::new(Postgres)),
     ("sqlite", || Arc::new(Sqlite)),

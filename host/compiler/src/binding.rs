@@ -1,10 +1,12 @@
 //! What the binder is told of the sources, and what it finds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use eltra_project::{Located, Span, Token};
 use eltra_sql::{Fragment, Name, Sql, sql};
+
+use crate::Filter;
 
 /// A source's columns.
 pub type Relation = Vec<SourceColumn>;
@@ -63,8 +65,14 @@ pub struct Binding {
     /// The columns that are needed.
     pub uses: BTreeMap<Origin, Use>,
     pub expects: Vec<(Origin, Expects)>,
+    /// The columns that a sub-query compares with those of the query around it.
+    pub probed: BTreeSet<Origin>,
     /// Whether it only picks and renames columns of one source.
     pub only_picks: bool,
+    /// Whether it makes at most one row of each row of one source, and would make the same again.
+    pub is_row_wise: bool,
+    /// By source.
+    pub filters: BTreeMap<usize, Filter>,
     /// Whether it calls a function that might read tables of its own.
     pub calls_unknown_function: bool,
     /// Names that are no column of any source, each with those that are. The engine has the last word on them.
@@ -109,7 +117,7 @@ impl Binding {
         self.edits.insert(tokens.start, (tokens.end, edit));
     }
 
-    pub(crate) fn note_use(&mut self, origins: &[Origin], how: Use) {
+    pub fn note_use(&mut self, origins: &[Origin], how: Use) {
         for origin in origins {
             let known = self.uses.entry(*origin).or_insert(how);
             *known = how.max(*known);

@@ -1,6 +1,7 @@
 //! Binds a SELECT to its sources: which tables it reads, which of their columns, and where each result column is from.
 //!
-//! Start at [`Query::parse`], which lists the sources. Given their catalog as data, [`Query::bind`] makes a
+//! Start at [`Query::parse`], which lists the sources, once [`expand`] has put macros and reusable queries in place.
+//! Given their catalog as data, [`Query::bind`] makes a
 //! [`Binding`], and that writes the SELECT again over whatever tables stand in for the sources. This crate does no I/O.
 //!
 //! The syntax tree is only analysed. Edits are made to the author's own tokens, so nothing else in the text can change.
@@ -8,9 +9,13 @@
 
 mod binder;
 mod binding;
+mod expand;
+mod filter;
 mod query;
 
 pub use binding::{Binding, Expects, Origin, Output, Relation, SourceColumn, Use};
+pub use expand::{QUERIES, QueryFinder, expand};
+pub use filter::{Comparison, Filter};
 pub use query::Query;
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
-use eltra_project::{Context, Datastore, Diagnostic, Span, Token, Tokens, Variables};
+use eltra_project::{Context, Datastore, Diagnostic, Token, Tokens};
 use eltra_sql::{Fragment, Name, Sql, Technology};
 use sqlparser::ast::{self, Visit, Visitor};
 use sqlparser::keywords::{Keyword, RESERVED_FOR_TABLE_ALIAS};
@@ -12,7 +12,7 @@ use crate::binding::Edit;
 use crate::{Binding, Origin, Relation, Use, binder};
 
 /// Each makes the syntax tree one deeper, and a tree is dropped by recursion.
-const MOST_TOKENS: usize = 200_000;
+pub(crate) const MOST_TOKENS: usize = 200_000;
 
 const USUAL_SYNTAXES: [&str; 4] = ["generic", "postgresql", "mysql", "sqlite"];
 
@@ -54,10 +54,71 @@ impl Query {
     }
 
     /// Parses a SELECT whose engine has not been asked for its grammar, by the first of the usual ones that reads it.
-    pub fn parse_offline(select: &Span, variables: &Variables, context: &Context) -> Result<Self, Diagnostic> {
-        let parse = |syntax| Self::parse(Tokens::of_span(select, syntax, variables)?, context, None);
+    pub fn in_any_syntax(parse: impl Fn(&str) -> Result<Self, Diagnostic>) -> Result<Self, Diagnostic> {
         let is_read = |parsed: &Result<Self, Diagnostic>| parsed.as_ref().is_ok_and(|query| query.tree.is_ok());
-        USUAL_SYNTAXES.into_iter().map(parse).find(is_read).unwrap_or_else(|| parse(USUAL_SYNTAXES[0]))
+        USUAL_SYNTAXES.into_iter().map(&parse).find(is_read).unwrap_or_else(|| parse(USUAL_SYNTAXES[0]))
+    }
+
+    /// The sources that the outermost SELECT reads directly, each with the word that qualifies its columns there.
+    pub fn outermost_sources(&self) -> Vec<(usize, Token)> {
+        let from = self.outermost().map(|select| select.from.as_slice()).unwrap_or_default();
+        let factors = from
+            .iter()
+            .flat_map(|tables| [&tables.relation].into_iter().chain(tables.joins.iter().map(|join| &join.relation)));
+        let named = factors.filter_map(|factor| {
+            let ast::TableFactor::Table { name, alias, .. } = factor else { return None };
+            let mention = self.mentions.iter().find(|mention| Some(&mention.tokens) == tokens_of(name).as_ref())?;
+            let alias = alias.as_ref().and_then(|alias| Tokens::index(alias.name.span));
+            Some((mention.source, self.tokens.list[alias.unwrap_or(mention.tokens.end - 1)].clone()))
+        });
+        named.collect()
+    }
+
+    /// Whether the outermost SELECT makes one row of several.
+    pub fn is_grouped(&self) -> bool {
+        self.outermost().is_some_and(
+            |select| !matches!(&select.group_by, ast::GroupByExpr::Expressions(keys, _) if keys.is_empty()),
+        )
+    }
+
+    /// The query with more result columns, each an expression and its name. `None` if it is not one plain SELECT. The
+    /// expressions must name no further table.
+    pub fn with_results(
+        &self,
+        results: &[(Vec<Token>, String)],
+        context: &Context,
+    ) -> Option<Result<Self, Diagnostic>> {
+        let (tokens, mut depth) = (&self.tokens.list, 0);
+        let from = self.outermost().and(tokens.iter().enumerate().position(|(index, token)| {
+            depth += i32::from(token.kind == Kind::LParen) - i32::from(token.kind == Kind::RParen);
+            depth == 0 && token.is_word("from") && !tokens[index - 1].is_word("distinct")
+        }))?;
+        let added = results.iter().flat_map(|(expression, name)| {
+            let add = |kind| Token::added(kind, &tokens[from].span);
+            [add(Kind::Comma)]
+                .into_iter()
+                .chain(expression.clone())
+                .chain([Kind::make_keyword("as"), Kind::make_word(name, None)].map(add))
+        });
+        let rest = [Token { space: "\n".into(), ..tokens[from].clone() }]
+            .into_iter()
+            .chain(tokens[from + 1..].iter().cloned());
+        let all = tokens[..from].iter().cloned().chain(added).chain(rest).collect();
+        let same_sources =
+            |query: &Result<Self, Diagnostic>| query.iter().all(|query| query.mentions.len() == self.mentions.len());
+        Some(Self::parse(self.tokens.with(all), context, None)).filter(same_sources)
+    }
+
+    fn outermost(&self) -> Option<&ast::Select> {
+        self.tree.as_ref().ok()?.body.as_select()
+    }
+
+    /// The variables that stand alone in it.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.tokens
+            .list
+            .iter()
+            .filter_map(|token| if let Fragment::Variable(name) = &token.fragment { Some(name.as_str()) } else { None })
     }
 
     /// Why sqlparser could not read the query.
@@ -126,7 +187,7 @@ impl Query {
 /// Oracle's table of one row.
 pub(crate) const DUAL: &str = "(select 'X' as dummy)";
 
-fn is_alias(word: &sqlparser::tokenizer::Word) -> bool {
+pub(crate) fn is_alias(word: &sqlparser::tokenizer::Word) -> bool {
     word.quote_style.is_some() || word.keyword == Keyword::AS || !RESERVED_FOR_TABLE_ALIAS.contains(&word.keyword)
 }
 

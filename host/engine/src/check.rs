@@ -1,6 +1,6 @@
 //! Finds every fault of a project in one pass.
 
-use eltra_project::{Diagnostic, Faults, Origin, Variables};
+use eltra_project::{Datastore, Diagnostic, Faults, Origin, Variables};
 use eltra_sql::Name;
 
 use crate::Engine;
@@ -15,10 +15,17 @@ impl Engine<'_> {
         let (mut variables, mut faults) = (self.variables.clone(), Faults::default());
         variables.fill_with_samples();
         self.check_models(&variables, &mut faults);
-        let jobs = self.project.mapping_names().filter_map(|name| faults.keep(Job::new(self, name, &variables)));
-        let mut jobs: Vec<Job<'_>> = jobs.collect();
+        let mut jobs = Vec::new();
+        for name in self.project.mapping_names() {
+            match self.project.mapping(name) {
+                Ok(query) if query.target.is_none() => {
+                    _ = faults.keep(self.parse_offline(&query.select, &variables, None))
+                }
+                _ => jobs.extend(faults.keep(self.jobs(name, &variables, online).await).unwrap_or_default()),
+            }
+        }
         if online {
-            self.simulate_all(&mut jobs, &variables, &mut faults).await;
+            self.simulate_all(&mut jobs, &mut faults).await;
         } else {
             jobs.iter().filter_map(|job| job.draft.syntax_error()).for_each(|fault| faults.push(fault.clone()));
         }
@@ -28,9 +35,9 @@ impl Engine<'_> {
     }
 
     fn check_models(&self, variables: &Variables, faults: &mut Faults) {
+        faults.keep(self.project.macros(variables));
         for schema in faults.keep(self.project.modelled_schemas()).unwrap_or_default() {
-            faults.keep(self.project.models(&schema, variables));
-            let name = Name::unquoted(&schema);
+            let (models, name) = (faults.keep(self.project.models(&schema, variables)), Name::unquoted(&schema));
             if !self.project.settings.contexts().any(|context| context.schema(&name).is_ok()) {
                 let message = format!("there are models for `{schema}`, but no context has such a logical schema");
                 faults.push(
@@ -38,31 +45,34 @@ impl Engine<'_> {
                         .suggesting(&schema, self.context.schemas.iter().map(|schema| &schema.name)),
                 );
             }
+            for view in models.iter().flat_map(|models| &models.views).filter(|_| self.context.schema(&name).is_ok()) {
+                faults.keep(self.parse_offline(&view.select, variables, Some(&name)));
+            }
         }
     }
 
-    async fn simulate_all(&self, jobs: &mut [Job<'_>], variables: &Variables, faults: &mut Faults) {
-        let targets: Vec<(String, String)> =
-            jobs.iter().map(|job| (job.mapping.name.clone(), key(&job.target))).collect();
+    async fn simulate_all(&self, jobs: &mut [Job<'_>], faults: &mut Faults) {
+        let targets: Vec<(String, String)> = jobs.iter().map(|job| (job.name.clone(), key(&job.target))).collect();
         let mut unreachable: Vec<&str> = Vec::new();
         for job in jobs {
             let server = job.target_schema.server.name.as_str();
-            if faults.keep(job.check_schemas(self, variables)).is_none()
+            if faults.keep(job.check_schemas(self)).is_none()
                 || unreachable.contains(&server)
                 || self.cancel.is_cancelled()
             {
                 continue;
             }
-            let mut runner = Runner::new(self, variables.clone(), Mode::Simulate(Vec::new()));
+            let mut runner = Runner::new(self, job.variables.clone(), Mode::Simulate(Vec::new()));
             let Err(fault) = runner.supervise(async |runner| load(runner, job).await).await else { continue };
-            let is_made_by_another = |source: &eltra_project::Datastore| {
+            let is_made_by_another = |source: &Datastore| {
                 fault.is_at(&source.span)
-                    && targets.iter().any(|(mapping, target)| *mapping != job.mapping.name && *target == key(source))
+                    && targets.iter().any(|(other, target)| *other != job.name && *target == key(source))
             };
             match fault.code {
                 MISSING_TABLE if job.draft.sources.iter().any(is_made_by_another) => {}
                 "connection" | "cancelled" => {
-                    unreachable.extend(fault.message.starts_with(&format!("server `{server}`")).then_some(server));
+                    // The target's server is the first that a load opens.
+                    unreachable.extend((!runner.servers.has_connected()).then_some(server));
                     faults.push(fault);
                 }
                 _ => faults.push(fault.or_at(&job.target.span).with_origin(Origin::Invalid)),
@@ -71,6 +81,6 @@ impl Engine<'_> {
     }
 }
 
-fn key(datastore: &eltra_project::Datastore) -> String {
+fn key(datastore: &Datastore) -> String {
     format!("{}.{}", datastore.schema.text, datastore.name.text).to_lowercase()
 }

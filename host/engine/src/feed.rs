@@ -3,6 +3,8 @@
 use eltra_connector::{Cell, Error, Lookup, Rows, Source};
 use eltra_sql::{Column, Sql, Table, Type, fact, sql};
 
+use crate::Result;
+use crate::runner::Runner;
 use crate::servers::Link;
 
 #[derive(Clone)]
@@ -12,6 +14,8 @@ pub(crate) struct Feed {
     pub(crate) label: String,
     pub(crate) table: Table,
     pub(crate) lookup: Lookup,
+    /// On a server that runs SQL: what follows the FROM.
+    pub(crate) rows: Sql,
     /// By their names in `table`, with the types to read them as.
     pub(crate) columns: Vec<Column>,
 }
@@ -26,19 +30,19 @@ pub(crate) enum Sought<'a> {
 impl Feed {
     /// What the source is asked, or would be if it ran SQL.
     pub(crate) fn query(&self) -> Sql {
-        sql!("select {columns} from {table}", columns = self.columns, table = self.table)
+        sql!("select {columns} from {rows}", columns = self.columns, rows = self.rows)
     }
 
-    pub(crate) fn source(&self) -> Result<Source, Error> {
+    pub(crate) fn source(&self, runner: &Runner<'_, '_>) -> Result<Source> {
         Ok(match self.link.technology().runs_sql() {
-            true => Source::Query(self.query().render(self.link.technology())?),
+            true => Source::Query(runner.render(self.link.technology(), &self.query())?),
             false => Source::Table(Box::new(self.lookup.clone())),
         })
     }
 
     /// Reads the source again, and says where the row is: by its file and line, or its table and key. Loads would be
     /// slower if every row carried that along.
-    pub(crate) async fn locate(mut self, sought: Sought<'_>) -> Option<String> {
+    pub(crate) async fn locate(mut self, runner: &Runner<'_, '_>, sought: Sought<'_>) -> Option<String> {
         let by_line: Vec<&Column> =
             self.table.columns.iter().filter(|column| column.facts.has(fact::column::LOCATES)).collect();
         let key = self.table.primary_key().unwrap_or_default().iter().filter_map(|name| self.table.column(name));
@@ -52,15 +56,15 @@ impl Feed {
         self.columns.extend(naming.iter().cloned());
 
         let mut client = self.link.client().await;
-        let (mut reading, mut passed) = (client.read(self.source().ok()?, self.columns.clone()).await.ok()?, 0);
-        loop {
+        let (mut reading, mut passed) = (client.read(self.source(runner).ok()?, self.columns.clone()).await.ok()?, 0);
+        let place = loop {
             let rows = reading.next().await.ok()??.decode().ok()?;
             let Some(row) = (0..rows.len()).find(|&row| sought.is(&rows, row, passed + row as u64)) else {
                 passed += rows.len() as u64;
                 continue;
             };
             let values = (width..self.columns.len()).map(|position| rows.cell(row, position).to_string());
-            return Some(if is_file {
+            break if is_file {
                 let before = naming.iter().map(|column| column.facts.get(fact::column::LOCATES).unwrap_or_default());
                 before.zip(values).map(|(before, value)| [before, &value].concat()).collect()
             } else if naming.is_empty() {
@@ -71,8 +75,11 @@ impl Feed {
                     .zip(values)
                     .map(|(column, value)| format!("{} = {}", column.name, Error::excerpt(&value)));
                 format!("{} where {}", self.label, key.collect::<Vec<_>>().join(" and "))
-            });
-        }
+            };
+        };
+        // The target's own connection may still have rejects to commit, and cannot once a read is abandoned.
+        while runner.counts.errors > 0 && reading.next().await.is_ok_and(|batch| batch.is_some()) {}
+        Some(place)
     }
 }
 
@@ -95,6 +102,6 @@ impl Sought<'_> {
     }
 }
 
-fn without_zeros(number: &str) -> &str {
+pub(crate) fn without_zeros(number: &str) -> &str {
     if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number }
 }

@@ -1,61 +1,110 @@
 //! A mapping with all of it checked that needs no server.
 
-use eltra_compiler::Query;
+use eltra_compiler::{QUERIES, Query, QueryFinder};
 use eltra_plugin::Kind;
-use eltra_project::{Datastore, Diagnostic, Faults, Mapping, Model, Schema, Variables};
+use eltra_project::{
+    Datastore, Diagnostic, Faults, Mapping, Model, Models, Schema, Setting, Span, Token, Tokens, Variables,
+};
 use eltra_sql::Name;
 
+use crate::incremental::Watermark;
 use crate::modules::KnowledgeModule;
 use crate::{Engine, Result, options};
 
 /// The grammar to lex by until a server has named its own.
-const ANY_SYNTAX: &str = "generic";
+pub(crate) const ANY_SYNTAX: &str = "generic";
 
 pub(crate) struct Job<'a> {
+    /// The mapping's, and under `for_each` a slash and the table's.
+    pub(crate) name: String,
     pub(crate) mapping: Mapping,
+    pub(crate) variables: Variables,
     pub(crate) target: Datastore,
     pub(crate) target_schema: &'a Schema,
+    pub(crate) staging: Option<&'a Schema>,
+    pub(crate) watermark: Option<Watermark>,
     pub(crate) ikm: KnowledgeModule<'a>,
     pub(crate) lkm: KnowledgeModule<'a>,
+    pub(crate) ckm: KnowledgeModule<'a>,
+    /// The options that are in force. Of two with one name, the later counts.
+    pub(crate) settings: Vec<Setting>,
     /// As the usual grammars read it. The staging engine has the last word.
     pub(crate) draft: Query,
+    /// Whether the user asked for a full load.
+    pub(crate) is_forced_full: bool,
 }
 
 impl<'a> Job<'a> {
-    pub(crate) fn new(engine: &Engine<'a>, name: &str, variables: &Variables) -> Result<Self, Faults> {
-        let (mapping, mut faults) = (engine.project.mapping(name)?, Faults::default());
-        let target = faults.keep(Datastore::parse(&mapping.target, variables));
+    pub(crate) fn new(
+        engine: &Engine<'a>,
+        name: String,
+        mapping: Mapping,
+        variables: Variables,
+    ) -> Result<Self, Faults> {
+        let Some(target) = &mapping.target else {
+            let fault =
+                Diagnostic::invalid("no-target", format!("`{name}` has no target, so only other mappings can read it"));
+            return Err(fault
+                .at(&mapping.select)
+                .with_fix("to run it, give it a header with `target = \"dw.customer\"`")
+                .into());
+        };
+        let mut faults = Faults::default();
+        let target = faults.keep(Datastore::parse(target, &variables));
         let target_schema = target.as_ref().and_then(|target| faults.keep(engine.schema_of(target)));
-        let mut ikm = faults.keep(KnowledgeModule::find(engine.plugins, Kind::Ikm, &mapping.ikm));
-        let mut lkm = faults.keep(KnowledgeModule::find(engine.plugins, Kind::Lkm, &mapping.lkm));
-        if let (Some(ikm), Some(lkm)) = (&mut ikm, &mut lkm) {
-            faults.keep(options::resolve(&mut [ikm, lkm], &mapping.options, variables, ANY_SYNTAX));
+        let staging = mapping.staging.as_ref().and_then(|name| {
+            faults.keep(engine.context.schema(&Name::unquoted(&name.value)).map_err(|unknown| unknown.at(&name.span)))
+        });
+        let [ikm, lkm, ckm] = [(Kind::Ikm, &mapping.ikm), (Kind::Lkm, &mapping.lkm), (Kind::Ckm, &mapping.ckm)]
+            .map(|(kind, name)| faults.keep(KnowledgeModule::find(engine.plugins, kind, name)));
+        let draft = faults.keep(engine.parse_offline(&mapping.select, &variables, None));
+        let watermark = faults.keep(Watermark::of(&mapping, &variables, draft.as_ref())).flatten();
+        let (Some(mut ikm), Some(mut lkm), Some(mut ckm)) = (ikm, lkm, ckm) else { return Err(faults) };
+        for settings in [&mapping.full_options, &mapping.options] {
+            faults.keep(options::resolve(&mut [&mut ikm, &mut lkm, &mut ckm], settings, &variables, ANY_SYNTAX));
         }
-        let draft = faults.keep(Query::parse_offline(&mapping.select, variables, engine.context));
-        match (target, target_schema, ikm, lkm, draft) {
-            (Some(target), Some(target_schema), Some(ikm), Some(lkm), Some(draft)) => {
-                faults.or(Self { mapping, target, target_schema, ikm, lkm, draft })
-            }
-            _ => Err(faults),
+        if watermark.is_some() {
+            faults.keep(Watermark::check_removals(&ikm, &mapping.options));
         }
+        let (Some(target), Some(target_schema), Some(draft)) = (target, target_schema, draft) else {
+            return Err(faults);
+        };
+        let (settings, is_forced_full) = (mapping.options.clone(), false);
+        faults.or(Self {
+            name,
+            mapping,
+            variables,
+            target,
+            target_schema,
+            staging,
+            watermark,
+            ikm,
+            lkm,
+            ckm,
+            settings,
+            draft,
+            is_forced_full,
+        })
     }
 
     /// Checks the addresses and the models of the schemas that it uses.
-    pub(crate) fn check_schemas(&self, engine: &Engine<'_>, variables: &Variables) -> Result<(), Faults> {
+    pub(crate) fn check_schemas(&self, engine: &Engine<'_>) -> Result<(), Faults> {
         let mut faults = Faults::default();
-        for datastore in [&self.target].into_iter().chain(&self.draft.sources) {
-            let Schema { name, server, .. } = engine.schema_of(datastore)?;
+        let sources = self.draft.sources.iter().map(|source| engine.schema_of(source)).collect::<Result<Vec<_>>>()?;
+        for Schema { name, server, .. } in [self.target_schema].into_iter().chain(self.staging).chain(sources) {
             let address = server.address(&engine.environment);
             let known = address.and_then(|address| engine.connectors.check(&address));
             faults.keep(known.map_err(|fault| fault.or_at(&server.url.span)));
-            faults.keep(engine.project.models(name, variables));
+            faults.keep(engine.project.models(name, &self.variables));
         }
         faults.or(())
     }
 
-    /// Reads the options again, now that the target's server has named its grammar.
-    pub(crate) fn resolve_options(&mut self, variables: &Variables, syntax: &str) -> Result<()> {
-        options::resolve(&mut [&mut self.ikm, &mut self.lkm], &self.mapping.options, variables, syntax).map_err(first)
+    /// Reads the options again, now that the target's server has named its grammar and the kind of load is known.
+    pub(crate) fn resolve_options(&mut self, variables: &Variables, syntax: &str, is_full: bool) -> Result<()> {
+        self.settings.extend(self.mapping.full_options.iter().filter(|_| is_full).cloned());
+        options::resolve(&mut [&mut self.ikm, &mut self.lkm, &mut self.ckm], &self.settings, variables, syntax)
+            .map_err(first)
     }
 }
 
@@ -64,9 +113,49 @@ impl<'a> Engine<'a> {
         self.context.schema(&datastore.schema).map_err(|unknown| unknown.at(&datastore.span))
     }
 
+    pub(crate) fn models_of(&self, schema: &Schema, variables: &Variables) -> Result<Models> {
+        self.project.models(&schema.name, variables).map_err(first)
+    }
+
     pub(crate) fn model_of(&self, schema: &Schema, name: &Name, variables: &Variables) -> Result<Option<Model>> {
-        let models = self.project.models(&schema.name, variables).map_err(first)?;
-        Ok(name.find(models, |model| &model.name.text).one())
+        Ok(name.find(self.models_of(schema, variables)?.tables, |model| &model.name.text).one())
+    }
+
+    /// A table with no schema is in `default_schema`, if there is one.
+    pub(crate) fn parse(
+        &self,
+        select: &Span,
+        syntax: &str,
+        variables: &Variables,
+        default_schema: Option<&Name>,
+    ) -> Result<Query> {
+        let reusable = |token: &Token| {
+            let written = token.name().unwrap_or(Name::quoted(token.span.text()));
+            let is_query = |name: &&str| self.project.mapping(name).map_or(true, |mapping| mapping.target.is_none());
+            let Some(name) = written.find(self.project.mapping_names(), |name| name).one().filter(is_query) else {
+                let unknown = Diagnostic::invalid(
+                    "unknown-object",
+                    format!("the project has no mapping `{written}` without a target"),
+                );
+                return Err(unknown
+                    .at(&token.span)
+                    .suggesting(&written.text, self.project.mapping_names().filter(is_query)));
+            };
+            Tokens::of_span(&self.project.mapping(name).map_err(first)?.select, syntax, variables)
+        };
+        let reusable = self.context.schema(&Name::unquoted(QUERIES)).is_err().then_some::<QueryFinder<'_>>(&reusable);
+        let (tokens, macros) =
+            (Tokens::of_span(select, syntax, variables)?, self.project.macros(variables).map_err(first)?);
+        Query::parse(eltra_compiler::expand(&tokens, &macros, reusable)?, self.context, default_schema)
+    }
+
+    pub(crate) fn parse_offline(
+        &self,
+        select: &Span,
+        variables: &Variables,
+        default_schema: Option<&Name>,
+    ) -> Result<Query> {
+        Query::in_any_syntax(|syntax| self.parse(select, syntax, variables, default_schema))
     }
 }
 

@@ -6,9 +6,14 @@
 //! The engine holds no strategy and knows no technology by name. Modules decide how rows land, and connectors say how
 //! their SQL is spelt.
 
+mod audit;
 mod check;
+mod control;
 mod feed;
+mod for_each;
+mod incremental;
 mod job;
+mod kept;
 mod load;
 mod modules;
 mod options;
@@ -20,6 +25,7 @@ mod session;
 
 use eltra_project::{Context, Diagnostic, Environment, Project, Variables};
 use eltra_sandbox::Plugin;
+pub use incremental::{Position, PositionChange};
 pub use query::RowHandler;
 pub use runner::{Progress, Statement};
 pub use servers::Connectors;

@@ -1,10 +1,11 @@
 //! Finds the knowledge modules that a mapping names, and asks them for plans.
 
 use eltra_plugin::{Attributes, Failure, Kind, Mapping, Module, Task};
-use eltra_project::{Diagnostic, Located, Setting, Span};
+use eltra_project::{Diagnostic, Located, Setting, Span, Variables};
 use eltra_sandbox::Plugin;
 
-use crate::Result;
+use crate::job::{ANY_SYNTAX, first};
+use crate::{Result, options};
 
 pub(crate) struct KnowledgeModule<'a> {
     plugin: &'a Plugin,
@@ -26,6 +27,13 @@ impl<'a> KnowledgeModule<'a> {
         Ok(Self { plugin, module, span: name.span.clone(), options: Attributes::default() })
     }
 
+    /// With its options at their defaults.
+    pub(crate) fn standard(plugins: &'a [Plugin], kind: Kind, name: &str, span: &Span) -> Result<Self> {
+        let mut module = Self::find(plugins, kind, &Located { value: name.into(), span: span.clone() })?;
+        options::resolve(&mut [&mut module], &[], &Variables::default(), ANY_SYNTAX).map_err(first)?;
+        Ok(module)
+    }
+
     /// `settings` are the mapping's, for a failure to point at.
     pub(crate) async fn plan(&self, mapping: Mapping, settings: &[Setting]) -> Result<Vec<Task>> {
         let answer = self.plugin.plan(&self.module.name, Mapping { options: self.options.clone(), ..mapping }).await;
@@ -41,7 +49,7 @@ impl<'a> KnowledgeModule<'a> {
 /// A module's word on a mapping, at the line of the option that it blames.
 pub(crate) fn refusal(failure: Failure, settings: &[Setting]) -> Diagnostic {
     let refusal = failure.fix.iter().fold(Diagnostic::failed("refused", failure.message), Diagnostic::with_fix);
-    match settings.iter().find(|setting| Some(&setting.name.value) == failure.option.as_ref()) {
+    match settings.iter().rfind(|setting| Some(&setting.name.value) == failure.option.as_ref()) {
         Some(setting) => refusal.at(&setting.name.span.to(&setting.value.span)),
         None => refusal,
     }

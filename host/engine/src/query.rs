@@ -1,16 +1,15 @@
 //! Runs a SELECT for its rows alone, over the same sources and in the same way as a mapping's.
 
-use eltra_compiler::Query;
 use eltra_connector::{Rows, Source};
 use eltra_plugin::Kind;
-use eltra_project::{Located, SourceFile, Span, Tokens};
-use eltra_sql::{Column, Name, Type, fact};
+use eltra_project::{DEFAULT_LKM, SourceFile, Span};
+use eltra_sql::{Column, Name, Type};
 
 use crate::modules::KnowledgeModule;
 use crate::runner::{Mode, Runner};
-use crate::select::Select;
+use crate::select::{Loader, Select};
 use crate::servers::Access;
-use crate::{Engine, Result, options};
+use crate::{Engine, Result};
 
 pub trait RowHandler {
     /// Called once, before any rows.
@@ -31,25 +30,19 @@ impl Engine<'_> {
 
 async fn query(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span, handler: &mut dyn RowHandler) -> Result<()> {
     let engine = runner.engine;
-    let mut staging = runner.servers.of(engine.context.schema(schema)?, Access::Read).await?;
-    if !staging.technology().runs_sql() {
-        staging = runner.servers.embedded_engine().await?;
-    }
-    let syntax = staging.technology().facts.get(fact::SYNTAX).unwrap_or_default();
-    let query = Query::parse(Tokens::of_span(span, syntax, &runner.variables)?, engine.context, Some(schema))?;
-    let mut select = Select::bind(runner, query, staging.clone()).await?;
+    let staging = runner.servers.engine_for(engine.context.schema(schema)?, Access::Read).await?;
+    let lkm = KnowledgeModule::standard(engine.plugins, Kind::Lkm, DEFAULT_LKM, span)?;
+    let loader = Loader::new(&lkm, &[]);
+    let mut select = Select::open(runner, &loader, span, staging.clone(), Some(schema)).await?;
     select.choose_types(&[]).await?;
 
     let (link, source, columns, names) = if let Some(feed) = select.straight_feed() {
         let names =
             select.binding.outputs.iter().flatten().filter_map(|output| Some(output.name.clone()?.text)).collect();
-        let source = feed.source().map_err(|error| feed.link.fault(error))?;
+        let source = feed.source(runner)?;
         (feed.link, source, feed.columns, names)
     } else {
-        let name = Located { value: eltra_project::DEFAULT_LKM.into(), span: span.clone() };
-        let mut lkm = KnowledgeModule::find(engine.plugins, Kind::Lkm, &name)?;
-        options::resolve(&mut [&mut lkm], &[], &runner.variables, syntax).map_err(crate::job::first)?;
-        select.stage(runner, &lkm, &[]).await?;
+        select.stage(runner, &loader).await?;
         let results = select.describe(runner).await?.into_iter();
         let names: Vec<String> =
             results.map(|(column, output)| output.name.map_or(column.name, |name| name.text)).collect();

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use eltra_connector::{Class, Client, Endpoint, Error, Lookup, Server, async_trait};
 use eltra_project::{Address, Datastore, Diagnostic, Schema};
-use eltra_sql::{Table, Technology};
+use eltra_sql::{Atomicity, Table, Technology, fact};
 use futures_util::future::join_all;
 use tokio::sync::{Mutex, MutexGuard};
 
@@ -57,6 +57,20 @@ impl Link {
         &self.0.technology
     }
 
+    pub(crate) fn syntax(&self) -> &str {
+        self.technology().facts.get(fact::SYNTAX).unwrap_or_default()
+    }
+
+    pub(crate) fn has_transactions(&self) -> bool {
+        self.technology().atomicity() == Atomicity::Transaction
+    }
+
+    /// Whether both state this fact, and alike.
+    pub(crate) fn shares(&self, other: &Self, key: &str) -> bool {
+        let [own, others] = [self, other].map(|link| link.technology().facts.get(key));
+        own.is_some() && own == others
+    }
+
     pub(crate) async fn client(&self) -> MutexGuard<'_, Client> {
         self.0.client.lock().await
     }
@@ -100,11 +114,16 @@ fn fault(server: &str, address: &Address, error: Error) -> Diagnostic {
 pub(crate) struct Servers<'a> {
     engine: &'a Engine<'a>,
     links: Vec<Link>,
+    has_connected: bool,
 }
 
 impl<'a> Servers<'a> {
     pub(crate) fn new(engine: &'a Engine<'a>) -> Self {
-        Self { engine, links: Vec::new() }
+        Self { engine, links: Vec::new(), has_connected: false }
+    }
+
+    pub(crate) fn has_connected(&self) -> bool {
+        self.has_connected
     }
 
     /// The first to ask for a place decides the access, so a target is asked for before its sources.
@@ -122,7 +141,12 @@ impl<'a> Servers<'a> {
         self.begin(link).await
     }
 
-    pub(crate) async fn embedded_engine(&mut self) -> Result<Link> {
+    /// The schema's server if it runs SQL, and else the embedded engine.
+    pub(crate) async fn engine_for(&mut self, schema: &Schema, access: Access) -> Result<Link> {
+        let own = self.of(schema, access).await?;
+        if own.technology().runs_sql() {
+            return Ok(own);
+        }
         let link = self.connect("embedded", self.engine.connectors.embedded_engine(), Access::Read).await?;
         self.begin(link).await
     }
@@ -155,7 +179,8 @@ impl<'a> Servers<'a> {
 
     async fn begin(&mut self, link: Link) -> Result<Link> {
         self.links.push(link.clone());
-        if link.technology().atomicity() == eltra_sql::Atomicity::Transaction {
+        self.has_connected = true;
+        if link.has_transactions() {
             link.call(Client::begin).await?;
         }
         Ok(link)

@@ -1,6 +1,6 @@
 //! A run as a session: checked, logged, and reported as it really ended.
 
-use eltra_project::{Diagnostic, Faults};
+use eltra_project::{Diagnostic, Faults, Variables};
 use eltra_repository::{Counts, Outcome, Repository, Session, SessionLog, Status};
 
 use crate::job::Job;
@@ -10,67 +10,135 @@ use crate::{Engine, Result};
 
 pub struct Report {
     pub session: Session,
-    /// Why it failed, or what it warns of.
-    pub fault: Option<Diagnostic>,
+    pub errors: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// The part of a session that is one transaction.
+pub(crate) trait Step {
+    fn name(&self) -> &str;
+
+    fn variables(&self) -> &Variables;
+
+    /// Returns what went wrong after the commit, which leaves the step done.
+    async fn run(&mut self, runner: &mut Runner<'_, '_>) -> Result<Option<Diagnostic>>;
+
+    /// Adds to a failure what it has left behind.
+    fn explain(&self, fault: Diagnostic, _runner: &Runner<'_, '_>) -> Diagnostic {
+        fault
+    }
+}
+
+impl Step for Job<'_> {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn variables(&self) -> &Variables {
+        &self.variables
+    }
+
+    async fn run(&mut self, runner: &mut Runner<'_, '_>) -> Result<Option<Diagnostic>> {
+        load(runner, self).await
+    }
+
+    fn explain(&self, fault: Diagnostic, runner: &Runner<'_, '_>) -> Diagnostic {
+        let target = &self.target;
+        let note = match fault.code {
+            "connection" if runner.has_begun_to_commit() => {
+                format!("the commit was sent, so the load of `{target}` is whole or absent: check which")
+            }
+            _ if self.mapping.atomic => format!("the rows of `{target}` are as they were"),
+            _ => format!("`{target}` may hold a part of the load"),
+        };
+        fault.with_note(note)
+    }
 }
 
 impl Engine<'_> {
     /// An error means that no session was started.
-    pub async fn run(&self, name: &str, repository: &Repository) -> Result<Report, Faults> {
-        let mut job = self.checked_job(name)?;
-        let mut log = repository.start_session(name, &self.context.name).await.map_err(log_failure)?;
-        log.start_step(name).await.map_err(log_failure)?;
-        let (outcome, mut fault) = self.run_step(&mut job, &mut log).await;
-
-        let logged = log.end_step(outcome.clone()).await.and(log.end(outcome).await);
-        let mut session = log.session;
-        if let (Err(error), None) = (logged, &fault) {
-            let warning = log_failure(error).with_note("the load itself is complete");
-            (session.outcome.status, session.outcome.message) = (Status::Warning, Some(warning.to_string()));
-            fault = Some(warning);
-        }
-        Ok(Report { session, fault })
+    pub async fn run(&self, name: &str, is_full: bool, repository: &Repository) -> Result<Report, Faults> {
+        self.run_session(name, self.checked_jobs(name, is_full).await?, repository).await
     }
 
     /// The statements that a run would send, in order.
-    pub async fn simulate(&self, name: &str) -> Result<Vec<Statement>, Faults> {
-        let mut job = self.checked_job(name)?;
-        let mut runner = Runner::new(self, self.variables.clone(), Mode::Simulate(Vec::new()));
-        runner.supervise(async |runner| load(runner, &mut job).await).await?;
-        let Mode::Simulate(script) = runner.mode else { unreachable!("a run keeps its mode") };
+    pub async fn simulate(&self, name: &str, is_full: bool) -> Result<Vec<Statement>, Faults> {
+        let mut script = Vec::new();
+        for mut job in self.checked_jobs(name, is_full).await? {
+            let mut runner = Runner::new(self, job.variables.clone(), Mode::Simulate(script));
+            runner.supervise(async |runner| load(runner, &mut job).await).await?;
+            let Mode::Simulate(longer) = runner.mode else { unreachable!("a run keeps its mode") };
+            script = longer;
+        }
         Ok(script)
     }
 
-    fn checked_job(&self, name: &str) -> Result<Job<'_>, Faults> {
-        let job = Job::new(self, name, &self.variables)?;
-        job.check_schemas(self, &self.variables).map(|()| job)
+    async fn checked_jobs(&self, name: &str, is_full: bool) -> Result<Vec<Job<'_>>, Faults> {
+        let mut jobs = self.jobs(name, &self.variables, true).await?;
+        jobs.iter_mut().for_each(|job| job.is_forced_full = is_full);
+        jobs.iter().try_for_each(|job| job.check_schemas(self)).map(|()| jobs)
     }
 
-    async fn run_step(&self, job: &mut Job<'_>, log: &mut SessionLog<'_>) -> (Outcome, Option<Diagnostic>) {
-        let mut variables = self.variables.clone();
+    /// No step depends on another, so one that fails does not stop the rest.
+    pub(crate) async fn run_session(
+        &self,
+        name: &str,
+        steps: Vec<impl Step>,
+        repository: &Repository,
+    ) -> Result<Report, Faults> {
+        let mut log = repository.start_session(name, &self.context.name).await.map_err(log_failure)?;
+        let (mut errors, mut warnings, mut counts, mut logged) = (Vec::new(), Vec::new(), Counts::default(), Ok(()));
+        let is_one = steps.len() == 1;
+        for mut step in steps {
+            if self.cancel.is_cancelled() && !errors.is_empty() {
+                break;
+            }
+            if let Err(error) = log.start_step(step.name()).await {
+                errors.push(log_failure(error));
+                break;
+            }
+            let (outcome, fault) = self.run_step(&mut step, &mut log).await;
+            let fault =
+                fault.map(|fault| if is_one { fault } else { fault.with_note(format!("in `{}`", step.name())) });
+            if outcome.status == Status::Error {
+                errors.extend(fault)
+            } else {
+                warnings.extend(fault)
+            }
+            counts += outcome.counts;
+            logged = logged.and(log.end_step(outcome).await);
+        }
+        let outcome = |errors: &[Diagnostic], warnings: &[Diagnostic]| match (errors.first(), warnings.first()) {
+            (Some(fault), _) => Outcome { status: Status::Error, counts, message: Some(fault.to_string()) },
+            (None, Some(fault)) => Outcome { status: Status::Warning, counts, message: Some(fault.to_string()) },
+            (None, None) => Outcome { status: Status::Done, counts, message: None },
+        };
+        if let Err(error) = logged.and(log.end(outcome(&errors, &warnings)).await) {
+            warnings.extend(errors.is_empty().then(|| log_failure(error).with_note("the load itself is complete")));
+        }
+        Ok(Report { session: Session { outcome: outcome(&errors, &warnings), ..log.session }, errors, warnings })
+    }
+
+    async fn run_step(&self, step: &mut impl Step, log: &mut SessionLog<'_>) -> (Outcome, Option<Diagnostic>) {
+        let mut variables = step.variables().clone();
         variables.start_session(log.session.id, log.session.times.started);
         let secrets = variables.secrets();
         let mut runner = Runner::new(self, variables, Mode::Run(log));
-        let result = runner.supervise(async |runner| load(runner, job).await).await;
-        let target = &job.target;
+        let result = runner.supervise(async |runner| step.run(runner).await).await;
         let (status, counts, fault) = match result {
             Ok(None) if runner.counts.errors == 0 => (Status::Done, runner.counts, None),
-            Ok(None) => (Status::Warning, runner.counts, None),
+            Ok(None) => (Status::Warning, runner.counts, Some(Diagnostic::failed("constraint", runner.findings()))),
             Ok(Some(fault)) => (
                 Status::Warning,
                 runner.counts,
                 Some(fault.redacted(&secrets).with_note("the load itself is complete")),
             ),
-            Err(fault) => {
-                let note = match fault.code {
-                    "connection" if runner.has_begun_to_commit() => {
-                        format!("the commit was sent, so the load of `{target}` is whole or absent: check which")
-                    }
-                    _ if job.mapping.atomic => format!("the rows of `{target}` are as they were"),
-                    _ => format!("`{target}` may hold a part of the load"),
-                };
-                (Status::Error, Counts::default(), Some(fault.with_note(note)))
+            Err(fault) if runner.has_kept_rejects => {
+                let counts = Counts { errors: runner.counts.errors, ..Counts::default() };
+                let fault = if counts.errors > 0 { fault.with_note(runner.findings()) } else { fault };
+                (Status::Error, counts, Some(step.explain(fault, &runner)))
             }
+            Err(fault) => (Status::Error, Counts::default(), Some(step.explain(fault, &runner))),
         };
         (Outcome { status, counts, message: fault.as_ref().map(Diagnostic::to_string) }, fault)
     }

@@ -21,14 +21,14 @@ use std::path::{Path, PathBuf};
 
 pub use diagnostic::{Details, Diagnostic, Faults, Origin};
 pub use environment::Environment;
-pub use lexer::{Datastore, Token, Tokens};
-pub use mapping::{DEFAULT_LKM, Mapping, Setting};
-pub use model::Model;
+pub use lexer::{Datastore, Token, Tokens, dotted_names};
+pub use mapping::{DEFAULT_CKM, DEFAULT_LKM, Mapping, Setting};
+pub use model::{Macro, Model, Models, View};
 pub use section::Literal;
 pub use server::{Address, Server};
 pub use settings::{Context, Schema, Settings};
 pub use source::{Located, SourceFile, Span};
-pub use variables::{Kind, Variable, Variables};
+pub use variables::{Kind, Variable, Variables, timestamp};
 use walkdir::WalkDir;
 
 const SETTINGS_FILE: &str = "eltra.toml";
@@ -85,14 +85,26 @@ impl Project {
         Ok(schemas)
     }
 
-    pub fn models(&self, schema: &str, variables: &Variables) -> Result<Vec<Model>, Faults> {
-        let (mut models, mut faults) = (Vec::new(), Faults::default());
+    pub fn models(&self, schema: &str, variables: &Variables) -> Result<Models, Faults> {
+        let (mut models, mut faults) = (Models::default(), Faults::default());
         for (_, path) in self.model_files()?.iter().filter(|(name, _)| name.eq_ignore_ascii_case(schema)) {
             if let Some(file) = faults.keep(SourceFile::read(&self.root, path)) {
                 model::parse(&Span::whole(file.into()), variables, &mut models, &mut faults);
             }
         }
         faults.or(models)
+    }
+
+    /// Those of all schemas. A fault in a file that defines none stops no mapping.
+    pub fn macros(&self, variables: &Variables) -> Result<Vec<Macro>, Faults> {
+        let (mut models, mut faults) = (Models::default(), Faults::default());
+        let files = self.model_files()?.into_iter().filter_map(|(_, path)| SourceFile::read(&self.root, &path).ok());
+        for file in files.filter(|file| file.text.to_lowercase().contains("function")) {
+            let mut own = Models { macros: models.macros, ..Models::default() };
+            model::parse(&Span::whole(file.into()), variables, &mut own, &mut faults);
+            models = own;
+        }
+        faults.or(models.macros)
     }
 
     /// Each with its schema: the file's stem, or the folder that it is in.

@@ -6,19 +6,31 @@ use crate::section::{self, Literal, Section};
 use crate::{Diagnostic, Faults, Located, SourceFile, Span};
 
 pub const DEFAULT_LKM: &str = "load";
+pub const DEFAULT_CKM: &str = "check";
 
 pub struct Mapping {
     pub name: String,
-    pub target: Located<String>,
+    /// Without one, the SELECT is only there for others to read.
+    pub target: Option<Located<String>>,
     pub ikm: Located<String>,
     pub lkm: Located<String>,
+    pub ckm: Located<String>,
+    /// The logical schema whose server runs the SELECT, if not the target's.
+    pub staging: Option<Located<String>>,
+    /// A logical schema and a pattern: the mapping stands for one mapping for each table that matches.
+    pub for_each: Option<Located<String>>,
+    pub watermark: Option<Located<String>>,
+    pub lookback: Option<Located<Literal>>,
     /// Whether the target must change wholly or not at all.
     pub atomic: bool,
+    pub push_filters: bool,
     /// The knowledge modules say which there are.
     pub options: Vec<Setting>,
+    pub full_options: Vec<Setting>,
     pub select: Span,
 }
 
+#[derive(Clone)]
 pub struct Setting {
     pub name: Located<String>,
     pub value: Located<Literal>,
@@ -29,27 +41,44 @@ impl Mapping {
         let (header, select) = split(&Span::whole(file))?;
         let mut faults = Faults::default();
         let mut section = Section::new("a mapping's header", section::parse(&header)?, &mut faults);
-        let target = section.required_text("target");
+        section.text("description");
+        section.take("tags").map(|tags| section.faults.keep(tags.texts("tags")));
+        let target = if section.is_empty() { None } else { section.required_text("target") };
         let mut module = |key, default: &str| {
             section.text(key).unwrap_or(Located { value: default.into(), span: header.part(0..0) })
         };
-        let (ikm, lkm) = (module("ikm", "append"), module("lkm", DEFAULT_LKM));
-        let atomic = section.switch("atomic").unwrap_or(true);
-        let options = section.named("options").into_iter().map(|(name, value)| Setting { name, value }).collect();
-        section.text("description");
-        section.take("tags").map(|tags| section.faults.keep(tags.texts("tags")));
+        let (ikm, lkm, ckm) = (module("ikm", "append"), module("lkm", DEFAULT_LKM), module("ckm", DEFAULT_CKM));
+        let [staging, for_each, watermark] = ["staging", "for_each", "watermark"].map(|key| section.text(key));
+        let [atomic, push_filters] = ["atomic", "push_filters"].map(|key| section.switch(key).unwrap_or(true));
+        let [mut options, full_options] = ["options", "full_options"]
+            .map(|key| section.named(key).into_iter().map(|(name, value)| Setting { name, value }).collect::<Vec<_>>());
+        let among_options = options.extract_if(.., |option| option.name.value == "lookback").last();
+        let lookback = section.take("lookback").or(among_options.map(|option| option.value));
         section.finish();
         for unknown in faults.0.iter_mut().filter(|fault| fault.code == "unknown-key") {
             *unknown = unknown.clone().with_note("a module's options go under a line `[options]`");
         }
-        match target {
-            Some(target) => faults.or(Self { name: name.into(), target, ikm, lkm, atomic, options, select }),
-            None => Err(faults),
-        }
+        let name = name.into();
+        faults.or(Self {
+            name,
+            target,
+            ikm,
+            lkm,
+            ckm,
+            staging,
+            for_each,
+            watermark,
+            lookback,
+            atomic,
+            push_filters,
+            options,
+            full_options,
+            select,
+        })
     }
 }
 
-/// The header's TOML, and what follows it.
+/// The header's TOML, and what follows it. A SELECT with no target needs no header.
 fn split(file: &Span) -> Result<(Span, Span), Diagnostic> {
     let text = file.text();
     let lines = text.split_inclusive('\n').scan(0, |end, line| {
@@ -58,10 +87,12 @@ fn split(file: &Span) -> Result<(Span, Span), Diagnostic> {
     });
     let mut lines = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with("--"));
     let opening = lines.next();
+    let starts_select = |line: &str| ["select", "with", "("].iter().any(|start| line.to_lowercase().starts_with(start));
     match (&opening, lines.find(|(line, _)| *line == "*/")) {
         (Some(("/*", open)), Some((_, close))) => {
             Ok((file.part(open.end..close.start), file.part(close.end..text.len())))
         }
+        (Some((line, _)), _) if starts_select(line) => Ok((file.part(0..0), file.clone())),
         _ => Err(Diagnostic::invalid("no-header", "a mapping starts with a header that names its target")
             .at(&file.part(opening.map_or(0..0, |(_, line)| line)))
             .with_fix("put a line `/*`, a line such as `target = \"dw.customer\"` and a line `*/` above the SELECT")),

@@ -90,6 +90,11 @@ impl<'a> Section<'a> {
         Some(self.entries.remove(position).1)
     }
 
+    /// Whether every key has been read.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     pub(crate) fn text(&mut self, key: &'static str) -> Option<Located<String>> {
         let text = self.take(key)?.text(key);
         self.faults.keep(text)

@@ -26,6 +26,17 @@ pub struct Address {
     pub socket: Option<String>,
 }
 
+impl Address {
+    /// The URL without its login and its parameters, which may change while the place stays the same.
+    pub fn place(&self) -> String {
+        let url = self.url.split('?').next().unwrap_or_default();
+        match url.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.split_once('@')?.1))) {
+            Some((scheme, host)) => format!("{scheme}://{host}"),
+            None => url.into(),
+        }
+    }
+}
+
 impl Server {
     pub(crate) fn parse(name: String, table: Located<Literal>, faults: &mut Faults) -> Option<Arc<Self>> {
         let mut section = Section::new(format!("server `{name}`"), table, faults);

@@ -27,6 +27,8 @@ pub struct Schema {
     pub server: Arc<Server>,
     /// The schema on the server, if not its default one.
     pub physical: Option<String>,
+    /// The schema there for error tables and positions, if not the same.
+    pub work: Option<String>,
 }
 
 impl Settings {
@@ -104,13 +106,13 @@ impl Schema {
         servers: &BTreeMap<String, Option<Arc<Server>>>,
         faults: &mut Faults,
     ) -> Option<Self> {
-        let (server, physical) = if let Literal::Table(_) = place.value {
+        let (server, physical, work) = if let Literal::Table(_) = place.value {
             let mut section = Section::new(format!("logical schema `{name}`"), place, faults);
-            let keys = (section.required_text("server"), section.text("schema"));
+            let keys = (section.required_text("server"), section.text("schema"), section.text("work_schema"));
             section.finish();
             keys
         } else {
-            (faults.keep(place.text(&name)), None)
+            (faults.keep(place.text(&name)), None, None)
         };
         let server = server?;
         // A URL in place of the name may hold a password, so only a plain name is repeated.
@@ -118,6 +120,7 @@ impl Schema {
         let unknown = || Diagnostic::invalid("unknown-server", format!("there is no server {shown}")).at(&server.span);
         let found =
             faults.keep(servers.get(&server.value).ok_or_else(|| unknown().suggesting(&server, servers.keys())))?;
-        Some(Self { name, server: found.clone()?, physical: physical.map(|schema| schema.value) })
+        let [physical, work] = [physical, work].map(|schema| schema.map(|schema| schema.value));
+        Some(Self { name, server: found.clone()?, physical, work })
     }
 }

@@ -22,7 +22,7 @@ const BUILT_IN: [(&str, Kind); 4] = [
     ("SESSION_ID", Kind::Number),
     ("SESSION_START", Kind::Timestamp),
     ("CONTEXT", Kind::Text),
-    ("FULL", Kind::Boolean),
+    (Variables::FULL, Kind::Boolean),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +60,7 @@ impl Kind {
 }
 
 /// Without trailing zeros, so that it equals the same moment stored as text.
-fn timestamp(moment: NaiveDateTime) -> Value {
+pub fn timestamp(moment: NaiveDateTime) -> Value {
     let text = moment.to_string();
     Value::Timestamp(if text.contains('.') { text.trim_end_matches('0').into() } else { text })
 }
@@ -150,6 +150,8 @@ pub struct Variable {
 pub struct Variables(BTreeMap<String, Variable>);
 
 impl Variables {
+    pub const FULL: &str = "FULL";
+
     pub(crate) fn new(
         declarations: &[Declaration],
         context: &str,
@@ -168,7 +170,7 @@ impl Variables {
         }
         BUILT_IN.into_iter().for_each(|(name, kind)| variables.declare(name, kind, None));
         variables.set("CONTEXT", context.into());
-        variables.set("FULL", Value::Boolean(true));
+        variables.set_full(false);
         variables.start_session(0, Utc::now());
         Ok(variables)
     }
@@ -180,6 +182,10 @@ impl Variables {
     pub fn start_session(&mut self, id: u64, start: DateTime<Utc>) {
         self.set("SESSION_ID", id.into());
         self.set("SESSION_START", timestamp(chrono::SubsecRound::trunc_subsecs(start, 0).naive_utc()));
+    }
+
+    pub fn set_full(&mut self, is_full: bool) {
+        self.set(Self::FULL, Value::Boolean(is_full));
     }
 
     fn set(&mut self, name: &str, value: Value) {

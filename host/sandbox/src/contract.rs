@@ -20,7 +20,7 @@ pub(crate) fn lift_manifest(manifest: wit::Manifest) -> Result<Manifest, Error> 
     let module = |wit::Module { name, kind, description, options, attributes }| {
         let kind = Kind::from_word(&kind).ok_or_else(|| unknown("a module", &kind))?;
         let options = options.into_iter().map(option).collect::<Result<_, Error>>()?;
-        Ok(Module { name, kind, description, options, streams: Attributes::lift(attributes).is_on("streams") })
+        Ok(Module { options, ..Module::from_attributes(name, kind, description, &Attributes::lift(attributes)) })
     };
     let modules = manifest.modules.into_iter().map(module).collect::<Result<_, Error>>()?;
     Ok(Manifest { name: manifest.name, version: manifest.version, modules })

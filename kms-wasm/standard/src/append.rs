@@ -1,36 +1,75 @@
 //! IKM `append`.
 
 use eltra_plugin::prelude::*;
+use eltra_plugin::sql::Atomicity;
 
-use crate::removal;
+use crate::intake::{self, Intake, Reading};
+use crate::options::loaded_columns;
+use crate::removal::{self, Removal};
+use crate::target::{self, SurrogateKey};
+
+const REMOVES: [&str; 2] = ["delete_all", "truncate"];
 
 pub(crate) fn module() -> Module {
-    Module::ikm("append", "Adds the rows to the target, after emptying it if asked.").streaming().with_options([
+    let module = Module::ikm("append", "Adds the rows to the target, after emptying it if asked.").streaming();
+    let own = [
         OptionSpec::switch("truncate", "Empty the target first: by TRUNCATE where that is safe, else by DELETE."),
         OptionSpec::switch("delete_all", "Empty the target first, always by DELETE."),
-        OptionSpec::switch("allow_empty", "Let a SELECT that gives no row empty the target."),
-    ])
+        OptionSpec::switch("drop_indexes", "Drop the indexes that enforce nothing, and rebuild them after the load."),
+    ];
+    Module { removes: REMOVES.map(String::from).into(), ..module }
+        .with_options(own)
+        .with_options(intake::options())
+        .with_options(removal::options())
 }
 
 pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
-    let (Mapping { options, target, .. }, mut plan) = (mapping, Plan::for_target(mapping));
-    let reload = ["delete_all", "truncate"].into_iter().find(|option| options.is_on(option) && mapping.target_exists);
-    let mut flow = mapping.flow.clone();
-    if let Some(option) = reload {
-        if flow.may_read_target {
-            // A row that another program added after this read would be removed and not come back.
-            if let Some(lock) = target.facts.sql(fact::table::LOCK, &[("table", target)]) {
-                plan.prepare(Task::execute("Lock target", lock));
-            }
-            flow = plan.stage(mapping, &mapping.work_table("i", &flow.columns))?;
-        }
-        removal::empty_target(&mut plan, mapping, option);
+    let mapping = &target::complete(mapping)?;
+    let (Mapping { options, target, flow, .. }, mut plan) = (mapping, Plan::for_target(mapping));
+    let removal = Removal::asked_by(mapping, &REMOVES);
+    if mapping.is_reload && mapping.target_exists && removal.is_none() {
+        plan.prepare(refuse_rows_that_stay(target));
     }
-    plan.apply(flow.insert_into("Insert rows", target).count(Counter::Inserts).bind("inserted"));
-    if let Some(option) = reload.filter(|_| !options.is_on("allow_empty")) {
-        plan.apply(removal::refuse_empty_load(Task::result("inserted"), option));
+    if removal.is_some() && flow.may_read_target {
+        // A row that another program added after the SELECT would be removed and not come back.
+        target::lock(&mut plan, mapping);
+    }
+
+    let has_key = !options.names("key").is_empty() || intake::keeps_last(mapping)?.is_some();
+    let key = if has_key { intake::key(mapping, "`duplicates`")? } else { Vec::new() };
+    let cannot_undo = target.facts.atomicity().is_some_and(|largest| largest != Atomicity::Transaction);
+    let is_kept = (removal.is_some() && (flow.may_read_target || cannot_undo))
+        || SurrogateKey::needs_query(mapping)
+        || loaded_columns(mapping).len() < flow.columns.len();
+    let intake = Intake::plan(&mut plan, mapping, key, if is_kept { Reading::Kept } else { Reading::Streamed })?;
+    intake.control(&mut plan, removal.as_ref().map_or(Some(Sql::all([])), Removal::rest))?;
+
+    let surrogate_key = SurrogateKey::plan(&mut plan, mapping)?;
+    let indexes = |prefix| target.facts.under(prefix).filter(|_| options.is_on("drop_indexes"));
+    for (name, drop) in indexes(fact::table::DROP_INDEX) {
+        plan.apply(Task::execute(&format!("Drop index {name}"), Sql::code(drop)));
+    }
+    if let Some(removal) = &removal {
+        removal.count(&mut plan)?;
+        if is_kept {
+            removal.refuse_empty_load(&mut plan, sql!("not exists (select 1 from {rows} s)", rows = intake.passed()));
+        }
+        removal.delete(&mut plan);
+    }
+    plan.apply(surrogate_key.insert("Insert rows", intake.flow(loaded_columns(mapping)), target).bind("inserted"));
+    if let Some(removal) = removal.filter(|_| !is_kept) {
+        removal.refuse_empty_load(&mut plan, sql!("{inserted} = 0", inserted = Task::result("inserted")));
+    }
+    for (name, create) in indexes(fact::table::CREATE_INDEX) {
+        plan.apply(Task::execute(&format!("Rebuild index {name}"), Sql::code(create)));
     }
     Ok(plan)
+}
+
+fn refuse_rows_that_stay(target: &Table) -> Task {
+    let failure = Failure::new(format!("`{}` has rows, and a full load would add them again", target.name));
+    let failure = failure.with_fix("under `[full_options]`, set `truncate = true`");
+    Task::assert_none("Check that the target is empty", sql!("select 1 as found from {target}", target), failure)
 }
 
 #[cfg(test)]
@@ -40,11 +79,8 @@ mod tests {
     use super::*;
 
     fn task_names(option: &str, target_facts: &[(&str, &str)], may_read_target: bool) -> Vec<String> {
-        let mut mapping = Mapping {
-            target_exists: true,
-            options: Attributes::default().with(option, Some(true)),
-            ..Mapping::default()
-        };
+        let options = Attributes::default().with(option, Some(true)).with("duplicates", Some("fail"));
+        let mut mapping = Mapping { target_exists: true, options, ..Mapping::default() };
         mapping.technology.facts.set(fact::CREATE_TEMPORARY, "create {table}");
         mapping.target.facts = target_facts.iter().copied().collect();
         mapping.flow.may_read_target = may_read_target;
@@ -63,7 +99,7 @@ mod tests {
 
     #[test]
     fn a_flow_that_may_read_the_target_is_staged_before_the_target_is_emptied() {
-        assert_eq!(task_names("truncate", &[], true)[..3], ["Create work table", "Fill work table", "Delete rows"]);
+        assert_eq!(task_names("truncate", &[], true)[..2], ["Create work table", "Fill work table"]);
         assert_eq!(task_names("allow_empty", &[], true), ["Insert rows"]);
     }
 }

@@ -1,10 +1,26 @@
-//! The standard knowledge modules. Each file is one, and a fair start for one of your own.
+//! The standard knowledge modules: [`load`], [`append`], [`merge`], [`scd2`] and [`check`]. Each is a fair start for
+//! one of your own, and the other files hold the steps that they share.
 //!
 //! They use only the public SDK, and have no privilege that another plugin lacks. They ask what an engine can do, never
 //! what it is called. After a change here, `cargo xtask plugins` rebuilds the component that the binary embeds.
+//!
+//! In their SQL, `t` is a row of the target and `s` is one that is being loaded.
 
 mod append;
+mod changes;
+mod check;
+mod intake;
 mod load;
+mod merge;
+mod options;
 mod removal;
+mod scd2;
+mod target;
 
-eltra_plugin::export_modules![(load::module(), load::plan), (append::module(), append::plan)];
+eltra_plugin::export_modules![
+    (load::module(), load::plan),
+    (append::module(), append::plan),
+    (merge::module(), merge::plan),
+    (scd2::module(), scd2::plan),
+    (check::module(), check::plan),
+];

@@ -1,5 +1,6 @@
 //! LKM `load`.
 
+use eltra_plugin::definition;
 use eltra_plugin::prelude::*;
 
 pub(crate) fn module() -> Module {
@@ -7,13 +8,15 @@ pub(crate) fn module() -> Module {
 }
 
 pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
-    let mut plan = Plan::default();
-    plan.stage(mapping, &mapping.target)?;
+    let (Mapping { technology, target, .. }, mut plan) = (mapping, Plan::default());
+    plan.stage(mapping, target)?;
+    for (column, number) in target.columns_with(fact::column::PROBED).into_iter().zip(1..) {
+        let index = definition::create_index(technology, target, &[column], &format!("{number}"));
+        index.into_iter().for_each(|create| plan.prepare(Task::execute("Index work table", create)));
+    }
     // Without statistics, an engine may join two large work tables by a nested loop.
-    if mapping.flow.joined
-        && let Some(analyze) = mapping.technology.facts.sql(fact::ANALYZE, &[("table", &mapping.target)])
-    {
-        plan.prepare(Task::execute("Analyze work table", analyze));
+    if !target.columns_with(fact::column::JOINED).is_empty() {
+        plan.analyze(Phase::Prepare, technology, target, &target.columns.iter().collect::<Vec<_>>());
     }
     Ok(plan)
 }

@@ -3,58 +3,130 @@
 use eltra_plugin::prelude::*;
 use eltra_plugin::sql::Reference;
 
-/// `option` is the one that asked for it.
-pub(crate) fn empty_target(plan: &mut Plan, mapping: &Mapping, option: &str) {
-    let target = &mapping.target;
-    let truncate = target.facts.sql(fact::table::TRUNCATE, &[("table", target)]);
-    if let Some(truncate) = truncate.filter(|_| option == "truncate" && target.referenced_by.is_empty()) {
-        let count = Task::query("Count old rows", sql!("select count(*) from {target}", target));
-        plan.apply(count.count(Counter::Deletes).bind("removed"));
-        plan.apply(Task::execute("Truncate target", truncate));
-        return;
-    }
-    for reference in
-        target.referenced_by.iter().filter(|reference| reference.cascades && reference.other_table != target.name)
-    {
-        plan.apply(refuse_cascade(target, reference, option));
-    }
-    // The rows that children point to may come back before the commit.
-    if !target.referenced_by.is_empty()
-        && let Some(defer) = mapping.technology.facts.sql(fact::DEFER_REFERENCES, &[])
-    {
-        plan.apply(Task::execute("Defer foreign keys", defer));
-    }
-    plan.apply(
-        Task::execute("Delete rows", target.counted(sql!("delete from {target}", target)))
-            .count(Counter::Deletes)
-            .bind("removed"),
-    );
+use crate::options::{fail_if, limit, text_option};
+
+pub(crate) fn options() -> [OptionSpec; 3] {
+    [
+        OptionSpec::new("scope", OptionKind::Sql, "A condition on the target. Only rows that meet it can be removed."),
+        OptionSpec::switch("allow_empty", "Remove rows even if the SELECT gives none."),
+        text_option("max_deletes", "Fail if more rows would go than this count, or share such as \"5%\"."),
+    ]
 }
 
-fn refuse_cascade(target: &Table, reference: &Reference, option: &str) -> Task {
-    let Reference { columns, other_table: child, other_columns, .. } = reference;
-    let pairs = columns
-        .iter()
-        .zip(other_columns)
-        .map(|(key, pointer)| sql!("t.{key} = c.{pointer}", key = Sql::name(key), pointer = Sql::name(pointer)));
-    let children =
-        sql!("select 1 as found from {child} c join {target} t on {on}", child, target, on = Sql::join(" and ", pairs));
-    let failure = Failure::new(format!("removing the rows of `{}` would cascade to those of `{child}`", target.name));
-    let fix = format!("empty `{child}` first, or load without `{option}`");
-    Task::assert_none("Check for cascades", children, failure.in_option(option).with_fix(fix))
+/// Some rows of the target that are to go. Its conditions are on the target as `t`.
+pub(crate) struct Removal<'a> {
+    mapping: &'a Mapping,
+    /// The option that asked for it.
+    option: &'a str,
+    /// The rows that could go, and of those the ones that do.
+    among: Vec<Sql>,
+    gone: Option<Sql>,
 }
 
-/// An empty source is more often a failed export than the truth.
-pub(crate) fn refuse_empty_load(rows: Sql, option: &str) -> Task {
-    let lost = sql!(
-        "select 1 as found from (select 1 as one) one where {removed} > 0 and {rows} = 0",
-        removed = Task::result("removed"),
-        rows
-    );
-    let failure = Failure::new(format!("the SELECT gave no row, and `{option}` would leave the target empty"));
-    Task::assert_none(
-        "Check for an empty load",
-        lost,
-        failure.in_option(option).with_fix("if that is meant, set `allow_empty = true`"),
-    )
+impl<'a> Removal<'a> {
+    /// Of all rows within the scope, if one of the switches is on and there is a table.
+    pub(crate) fn asked_by(mapping: &'a Mapping, switches: &'a [&str]) -> Option<Self> {
+        let option = switches.iter().find(|option| mapping.options.is_on(option) && mapping.target_exists)?;
+        Some(Self { mapping, option, among: mapping.options.sql("scope").cloned().into_iter().collect(), gone: None })
+    }
+
+    pub(crate) fn among(mut self, condition: Sql) -> Self {
+        self.among.push(condition);
+        self
+    }
+
+    pub(crate) fn only(self, condition: Sql) -> Self {
+        Self { gone: Some(condition), ..self }
+    }
+
+    pub(crate) fn condition(&self) -> Sql {
+        Sql::all(self.among.iter().chain(&self.gone).cloned())
+    }
+
+    /// The rows that stay, unless none does.
+    pub(crate) fn rest(&self) -> Option<Sql> {
+        (!self.is_of_all()).then(|| sql!("case when {gone} then 0 else 1 end = 1", gone = self.condition()))
+    }
+
+    fn is_of_all(&self) -> bool {
+        self.among.is_empty() && self.gone.is_none()
+    }
+
+    /// Counts the rows, and holds them to `max_deletes`.
+    pub(crate) fn count(&self, plan: &mut Plan) -> Result<()> {
+        let count = |rows| sql!("select count(*) from {target} t where {rows}", target = self.mapping.target, rows);
+        plan.apply(Task::query("Count rows to remove", count(self.condition())).bind("removed"));
+        let total = count(Sql::all(self.among.clone()));
+        limit(self.mapping, "max_deletes", &Task::result("removed"), &total, "would go")?
+            .into_iter()
+            .for_each(|task| plan.apply(task));
+        Ok(())
+    }
+
+    /// An empty source is more often a failed export than the truth. `is_empty` is the condition that it was.
+    pub(crate) fn refuse_empty_load(&self, plan: &mut Plan, is_empty: Sql) {
+        if !self.mapping.options.is_on("allow_empty") {
+            let (option, removed) = (self.option, Task::result("removed"));
+            let failure = Failure::new(format!("the SELECT gave no row to load, and `{option}` would remove {{row}}"));
+            let failure = failure.in_option(option).with_fix("if that is meant, set `allow_empty = true`");
+            let lost = sql!("{removed} > 0 and {is_empty}", removed, is_empty);
+            plan.apply(fail_if("Check for an empty load", &lost, &removed, failure));
+        }
+    }
+
+    /// Runs `task` only if there are rows to remove.
+    pub(crate) fn if_any(task: Task) -> Task {
+        task.when(sql!(
+            "select 1 as found from (select 1 as one) one where {removed} > 0",
+            removed = Task::result("removed")
+        ))
+    }
+
+    /// Deletes the rows that were [counted](Removal::count).
+    pub(crate) fn delete(&self, plan: &mut Plan) {
+        let Mapping { target, technology, .. } = self.mapping;
+        let truncate = target.facts.sql(fact::table::TRUNCATE, &[("table", target)]);
+        if let Some(truncate) =
+            truncate.filter(|_| self.option == "truncate" && self.is_of_all() && target.referenced_by.is_empty())
+        {
+            plan.apply(Task::execute("Truncate target", truncate));
+            let removed = sql!("select {removed} as removed", removed = Task::result("removed"));
+            return plan.apply(Task::query("Count truncated rows", removed).count(Counter::Deletes));
+        }
+        for reference in target.referenced_by.iter().filter(|reference| reference.cascades) {
+            plan.apply(Self::if_any(self.refuse_cascade(reference)));
+        }
+        // The rows that children point to may come back before the commit.
+        if !target.referenced_by.is_empty()
+            && let Some(defer) = technology.facts.sql(fact::DEFER_REFERENCES, &[])
+        {
+            plan.apply(Task::execute("Defer foreign keys", defer));
+        }
+        let delete = match self.is_of_all() {
+            true => target.counted(sql!("delete from {target}", target)),
+            false => self.mapping.delete(target, &self.condition()),
+        };
+        plan.apply(Self::if_any(Task::execute("Delete rows", delete).count(Counter::Deletes)));
+    }
+
+    fn refuse_cascade(&self, reference: &Reference) -> Task {
+        let (Reference { columns, other_table: child, other_columns, .. }, target) = (reference, &self.mapping.target);
+        let pairs = columns.iter().zip(other_columns);
+        let on =
+            Sql::all(pairs.map(|(key, pointer)| {
+                sql!("p.{key} = c.{pointer}", key = Sql::name(key), pointer = Sql::name(pointer))
+            }));
+        let rows = |condition: Sql| sql!("(select * from {target} t where {condition})", target, condition);
+        let children = if *child == target.name { rows(self.rest().unwrap_or(Sql::any([]))) } else { child.to_sql() };
+        let hit = sql!(
+            "select 1 as found from {children} c join {parents} p on {on}",
+            children,
+            parents = rows(self.condition()),
+            on
+        );
+        let failure =
+            Failure::new(format!("removing the rows of `{}` would cascade to those of `{child}`", target.name));
+        let fix = format!("remove those of `{child}` first, or load without `{}`", self.option);
+        Task::assert_none("Check for cascades", hit, failure.in_option(self.option).with_fix(fix))
+    }
 }

@@ -53,6 +53,14 @@ impl Attributes {
     pub fn table(&self, key: &str) -> Option<&Table> {
         if let Attribute::Table(table) = self.get(key)? { Some(table) } else { None }
     }
+
+    /// For a key that may come several times.
+    pub fn tables<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a Table> {
+        self.0.iter().filter_map(move |(name, attribute)| match attribute {
+            Attribute::Table(table) if name == key => Some(&**table),
+            _ => None,
+        })
+    }
 }
 
 impl From<bool> for Attribute {
@@ -82,5 +90,11 @@ impl From<Sql> for Attribute {
 impl From<Table> for Attribute {
     fn from(table: Table) -> Self {
         Self::Table(Box::new(table))
+    }
+}
+
+impl From<Vec<String>> for Attribute {
+    fn from(names: Vec<String>) -> Self {
+        Self::Names(names)
     }
 }

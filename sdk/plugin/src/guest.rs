@@ -3,7 +3,7 @@
 use eltra_sql::{Sql, Technology};
 use exports::eltra::plugin::knowledge_modules as wit;
 
-use crate::{Attribute, Attributes, Failure, Flow, Mapping, Module, OptionSpec, Phase, Planner, Task};
+use crate::{Attribute, Failure, Flow, Mapping, Module, OptionSpec, Phase, Planner, Task};
 
 wit_bindgen::generate!({ world: "planner", pub_export_macro: true, export_macro_name: "export_planner" });
 crate::wit_conversions!(eltra::plugin::types);
@@ -38,11 +38,11 @@ fn lower_module(module: Module) -> wit::Module {
         description,
     };
     wit::Module {
+        attributes: module.attributes().lower(),
         name: module.name,
         kind: module.kind.word().into(),
         description: module.description,
         options: module.options.into_iter().map(option).collect(),
-        attributes: Attributes::default().with("streams", Some(module.streams)).lower(),
     }
 }
 

@@ -17,6 +17,8 @@
 //! no Wasm. The contract itself is `wit/plugin.wit`; the host uses the same types on its side of it.
 
 mod attributes;
+mod check;
+pub mod definition;
 #[cfg(target_family = "wasm")]
 #[doc(hidden)]
 pub mod guest;
@@ -27,6 +29,7 @@ mod task;
 mod wit;
 
 pub use attributes::{Attribute, Attributes};
+pub use check::Check;
 pub use eltra_sql as sql;
 pub use mapping::{Flow, Mapping};
 pub use module::{Failure, Kind, Manifest, Module, OptionKind, OptionSpec, Planner, Result};
@@ -36,7 +39,10 @@ pub use task::{Action, Counter, Phase, Task};
 pub mod prelude {
     pub use eltra_sql::{Column, Sql, Table, ToSql, Type, Value, fact, sql};
 
-    pub use crate::{Counter, Failure, Flow, Mapping, Module, OptionSpec, Phase, Plan, Result, Task, export_modules};
+    pub use crate::{
+        Action, Check, Counter, Failure, Flow, Mapping, Module, OptionKind, OptionSpec, Phase, Plan, Result, Task,
+        export_modules,
+    };
 }
 
 /// Makes the crate a plugin that holds these pairs of a [`Module`] and its [`Planner`].

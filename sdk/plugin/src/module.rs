@@ -21,6 +21,14 @@ pub struct Module {
     pub options: Vec<OptionSpec>,
     /// Whether it can take a [`Flow`](crate::Flow) with no query, which saves a work table.
     pub streams: bool,
+    /// Whether a row that it is given twice has the effect of one.
+    pub is_idempotent: bool,
+    /// The switches that take the flow for all the rows that there are, within its option `scope`.
+    pub removes: Vec<String>,
+    /// The options that name a result column which the target need not have.
+    pub reads: Vec<String>,
+    /// The names of the tables that it keeps in the work schema, in which `{target}` stands for the target's.
+    pub keeps: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,6 +64,8 @@ words!(Kind {
     Lkm = "lkm",
     /// Integrates the SELECT's rows into the target.
     Ikm = "ikm",
+    /// Finds the rows that break a constraint.
+    Ckm = "ckm",
 });
 
 words!(OptionKind {
@@ -73,14 +83,29 @@ impl Module {
         Self { kind: Kind::Lkm, streams: true, ..Self::ikm(name, description) }
     }
 
+    pub fn ckm(name: &str, description: &str) -> Self {
+        Self { kind: Kind::Ckm, ..Self::ikm(name, description) }
+    }
+
     pub fn ikm(name: &str, description: &str) -> Self {
-        Self {
-            name: name.into(),
-            kind: Kind::Ikm,
-            description: description.into(),
-            options: Vec::new(),
-            streams: false,
-        }
+        Self::from_attributes(name.into(), Kind::Ikm, description.into(), &Attributes::default())
+    }
+
+    #[doc(hidden)]
+    pub fn from_attributes(name: String, kind: Kind, description: String, attributes: &Attributes) -> Self {
+        let [removes, reads, keeps] = ["removes", "reads", "keeps"].map(|key| attributes.names(key).to_vec());
+        let (streams, is_idempotent) = (attributes.is_on("streams"), attributes.is_on("idempotent"));
+        Self { name, kind, description, options: Vec::new(), streams, is_idempotent, removes, reads, keeps }
+    }
+
+    #[doc(hidden)]
+    pub fn attributes(&self) -> Attributes {
+        Attributes::default()
+            .with("streams", Some(self.streams))
+            .with("idempotent", Some(self.is_idempotent))
+            .with("removes", Some(self.removes.clone()))
+            .with("reads", Some(self.reads.clone()))
+            .with("keeps", Some(self.keeps.clone()))
     }
 
     pub fn streaming(self) -> Self {

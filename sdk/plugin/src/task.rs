@@ -3,7 +3,7 @@
 use eltra_sql::{Sql, Table};
 
 use crate::module::words;
-use crate::{Attributes, Failure};
+use crate::{Attributes, Check, Failure};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Task {
@@ -16,6 +16,8 @@ pub struct Task {
     pub counter: Option<Counter>,
     /// The variable under which later tasks find the result. Make its name with [`Task::result`].
     pub bind: Option<String>,
+    /// Whether a result above zero is a finding, which the session reports under the task's name.
+    pub reports: bool,
 }
 
 /// See `wit/plugin.wit` for what each promises.
@@ -38,6 +40,8 @@ pub enum Action {
     Assert(Sql, Failure),
     /// Streams the flow's rows into these columns of a table. Its result is their count.
     Transfer(Table),
+    /// Has the mapping's CKM plan a check. Its tasks run here, except for those of a later phase.
+    Check(Check),
 }
 
 words!(Counter { Inserts = "inserts", Updates = "updates", Deletes = "deletes", Errors = "errors" });
@@ -45,7 +49,7 @@ words!(Counter { Inserts = "inserts", Updates = "updates", Deletes = "deletes", 
 impl Task {
     /// The [`Plan`](crate::Plan) that takes the task gives it its phase.
     pub fn new(name: &str, action: Action) -> Self {
-        Self { name: name.into(), phase: Phase::Apply, action, guard: None, counter: None, bind: None }
+        Self { name: name.into(), phase: Phase::Apply, action, guard: None, counter: None, bind: None, reports: false }
     }
 
     pub fn execute(name: &str, statement: Sql) -> Self {
@@ -66,6 +70,10 @@ impl Task {
 
     pub fn count(self, counter: Counter) -> Self {
         Self { counter: Some(counter), ..self }
+    }
+
+    pub fn report(self) -> Self {
+        Self { reports: true, ..self }
     }
 
     /// Keeps the task's result for [`Task::result`].
@@ -89,13 +97,15 @@ impl Task {
                 ("assert", with_sql(failure.attributes(), query).with("message", Some(failure.message)))
             }
             Action::Transfer(table) => ("transfer", Attributes::default().with("into", Some(table))),
+            Action::Check(check) => ("check", check.add_to(Attributes::default())),
         };
         (
             word,
             attributes
                 .with("guard", self.guard)
                 .with("counter", self.counter.map(Counter::word))
-                .with("bind", self.bind),
+                .with("bind", self.bind)
+                .with("reports", self.reports.then_some(true)),
         )
     }
 
@@ -110,10 +120,11 @@ impl Task {
                 Action::Assert(sql()?, Failure::from_attributes(attributes.text("message")?.into(), attributes))
             }
             "transfer" => Action::Transfer(attributes.table("into")?.clone()),
+            "check" => Action::Check(Check::from_attributes(attributes)),
             _ => return None,
         };
         let counter = attributes.text("counter").map_or(Some(None), |word| Counter::from_word(word).map(Some))?;
         let (guard, bind) = (attributes.sql("guard").cloned(), attributes.text("bind").map(Into::into));
-        Some(Self { name, phase, action, guard, counter, bind })
+        Some(Self { name, phase, action, guard, counter, bind, reports: attributes.is_on("reports") })
     }
 }

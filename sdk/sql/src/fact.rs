@@ -17,43 +17,97 @@ pub const QUOTE: &str = "quote";
 pub const NAME_LENGTH: &str = "name-length";
 /// `lower` or `upper`, where the engine changes the case of an unquoted name.
 pub const UNQUOTED_CASE: &str = "unquoted-case";
+/// Present where a backslash in a string starts an escape.
+pub const BACKSLASH_ESCAPES: &str = "backslash-escapes";
+/// The schema of a table whose name has none.
+pub const DEFAULT_SCHEMA: &str = "default-schema";
+/// Equal for two connections that see the same tables, whatever their logins and addresses.
+pub const PLACE: &str = "place";
+/// Equal for two technologies that can pass rows in a [form of their own](column::NATIVE_FORM).
+pub const NATIVE_FORMAT: &str = "native-format";
+
+// Types and values
+
 /// Present where decimals are stored as doubles.
 pub const DECIMALS_ARE_DOUBLES: &str = "decimals-are-doubles";
 /// Present where a column may hold values of any type, so that its description proves nothing of them.
 pub const LOOSE_TYPES: &str = "loose-types";
-/// Equal for two connections that see the same tables, whatever their logins and addresses.
-pub const PLACE: &str = "place";
-/// `type.KEYWORD` spells that [`Type`](crate::Type), with the hole `{limits}`.
+/// `type.KEYWORD` spells that [`Type`](crate::Type), with the holes `{limits}` and `{precision}`.
 pub const TYPE: &str = "type.";
+/// The type of a primary key that the engine numbers, in the order in which rows arrive.
+pub const NUMBERED_TYPE: &str = "numbered-type";
+/// A cheaper one for a work table, where there is one.
+pub const ROW_NUMBER_TYPE: &str = "row-number-type";
+/// The type for text in a constraint, where the usual one cannot be.
+pub const INDEXED_TEXT_TYPE: &str = "indexed-text-type";
+/// The type for a key of text with these `{limits}`, where the usual one would take different texts for one.
+pub const KEY_TEXT_TYPE: &str = "key-text-type";
 /// `literal.date` and `literal.timestamp` make one from the quoted `{text}`.
 pub const LITERAL: &str = "literal.";
 /// `exact.KEYWORD`, or else `exact.`, gives `{value}` as the engine's `{type}`, and fails if that would change it.
-/// `{limits}` are that type's, `{portable}` is its spelling in Eltra, and `{column}` is the column's name, as text.
+/// `{limits}` and `{precision}` are that type's, `{portable}` is its spelling in Eltra, and `{column}` is the column's
+/// name, as text. A column may have an `exact.` of its own.
 pub const EXACT: &str = "exact.";
 /// `widen.KEYWORD` is the same for a value that is sure to fit, where assignment alone would leave it in its old form.
 pub const WIDEN: &str = "widen.";
-/// Gives `{value}`, and fails if it is NULL. Needed for a `{column}` that [fills NULLs](column::FILLS_NULLS).
-pub const REFUSE_NULL: &str = "refuse-null";
 /// Makes the text `{value}` a `{type}`, where the engine will not do so on assignment.
 pub const CAST_TEXT: &str = "cast-text";
 /// `read-text.KEYWORD` is the same for text that must mean just one value of that type, and fails for any other.
 pub const READ_TEXT: &str = "read-text.";
 /// Makes the float `{value}` a decimal with all its digits, where assignment would drop some.
 pub const CAST_FLOAT: &str = "cast-float";
+
+// Comparing
+
+/// Present where `=` on text in a work table holds only for the same characters.
+pub const EXACT_TEXT_EQUALITY: &str = "exact-text-equality";
+/// `comparable.KEYWORD` gives `{value}` in a form that equals no other value. A column may have a `comparable.` of its
+/// own.
+pub const COMPARABLE: &str = "comparable.";
+/// Whether `{a}` equals `{b}`, or both are NULL.
+pub const SAME: &str = "same";
+/// The same for a join, where that could not be run quickly. Both fit `{type}`, and `{nulls}` is false if the one side
+/// has no NULL.
+pub const SAME_KEY: &str = "same-key";
+/// A looser test of the plain `{a}` and `{b}`, which lets a join on their comparable forms use an index.
+pub const KEY_HINT: &str = "key-hint";
+
+// Statements
+
 /// Present where a foreign key names its parent without a schema.
 pub const UNQUALIFIED_REFERENCES: &str = "unqualified-references";
 /// Present where `*` gives the columns of a USING join in the left table's order, not first.
 pub const JOINT_COLUMNS_STAY: &str = "joint-columns-stay";
+/// The first row of `{query}`.
+pub const FIRST_ROW: &str = "first-row";
+/// Deletes the rows of `{table}`, as `t`, that meet the `{condition}`.
+pub const DELETE: &str = "delete";
+/// Makes the `{assignments}` to the rows of `{table}`, as `t`, that meet the `{condition}` with one of `{source}`, as `s`.
+pub const UPDATE_FROM: &str = "update-from";
+/// How those assignments name a `{column}`.
+pub const ASSIGNED_COLUMN: &str = "assigned-column";
+/// Puts off the checking of foreign keys until the commit.
+pub const DEFER_REFERENCES: &str = "defer-references";
+/// Readies the transaction for large joins. Present only where they need no index to be quick.
+pub const PREPARE_HASH_JOINS: &str = "prepare-hash-joins";
+
+// Work tables and indexes
+
 /// The schema in which a connection's private tables are found.
 pub const TEMPORARY_SCHEMA: &str = "temporary-schema";
 /// Creates the private `{table}` with the `{definition}`.
 pub const CREATE_TEMPORARY: &str = "create-temporary";
-/// The first row of `{query}`.
-pub const FIRST_ROW: &str = "first-row";
-/// Gathers statistics on `{table}`.
+/// Creates the private `{table}` with these `{columns}` from a `{query}`, where that is quicker than to insert.
+pub const CREATE_TEMPORARY_AS: &str = "create-temporary-as";
+/// Gathers statistics on these `{columns}` of `{table}`.
 pub const ANALYZE: &str = "analyze";
-/// Puts off the checking of foreign keys until the commit.
-pub const DEFER_REFERENCES: &str = "defer-references";
+/// Creates an `{index}` on these `{columns}` of `{table}`, whose parts are `{schema}` and `{name}`.
+pub const CREATE_INDEX: &str = "create-index";
+/// Declares an index on `{columns}` within a CREATE TABLE, where a statement of its own would commit.
+pub const INLINE_INDEX: &str = "inline-index";
+/// How an index names a `{column}` that may be longer than [`LONGEST_INDEXED`].
+pub const INDEX_PREFIX: &str = "index-prefix";
+pub const LONGEST_INDEXED: u32 = 190;
 
 /// `option.NAME` is an option that a model gives to a table or a column.
 pub const OPTION: &str = "option.";
@@ -67,6 +121,11 @@ pub mod table {
     pub const LOCK: &str = "lock";
     /// Inserts `{rows}` into the `{columns}` of `{table}`, where the standard statement would skip or replace some.
     pub const INSERT: &str = "insert";
+    /// An expression that finds a row again quickly, as long as nobody changes it.
+    pub const ROW_ID: &str = "row-id";
+    /// `drop-index.NAME` and `create-index.NAME` are the statements for an index that enforces nothing.
+    pub const DROP_INDEX: &str = "drop-index.";
+    pub const CREATE_INDEX: &str = "create-index.";
     /// Makes the engine count the rows of a `{statement}` that changes the table, where it otherwise would not.
     pub const COUNTED: &str = "counted";
     /// Present where the rows may also be those of another table: a view, a partition or a parent.
@@ -79,16 +138,40 @@ pub mod table {
 pub mod column {
     /// The type as its own engine spells it.
     pub const NATIVE_TYPE: &str = "native-type";
+    /// Present where every server of the technology has that type.
+    pub const BUILT_IN: &str = "built-in";
+    /// Names the encoding of its values in the technology's [native format](super::NATIVE_FORMAT).
+    pub const NATIVE_FORM: &str = "native-form";
+    /// Present where text is padded or trimmed as it is stored.
+    pub const PADDED: &str = "padded";
+    /// Present where the engine numbers a row that gets no value here. It may hold a statement that moves the counter
+    /// past the values of `{column}` in `{table}`.
+    pub const COUNTER: &str = "counter";
     /// Present where `*` leaves the column out.
     pub const HIDDEN: &str = "hidden";
     /// On the columns that say where a row is, such as its file and line: the text to put before each one's value.
     pub const LOCATES: &str = "locates";
     /// Present where the engine computes the column, so that it cannot be written.
     pub const GENERATED: &str = "generated";
-    /// Present where the engine would replace a NULL with a value of its own.
+    /// Where the engine would replace a NULL with a value of its own: gives `{value}`, and fails if it is NULL.
     pub const FILLS_NULLS: &str = "fills-nulls";
     /// Present where nothing declares the type, so that the column can be read as any.
     pub const UNTYPED: &str = "untyped";
     /// Present where sniffing found a number that a double would change.
     pub const EXCEEDS_DOUBLE: &str = "exceeds-double";
+
+    /// Of a target: present where the column has yet to be added.
+    pub const MISSING: &str = "missing";
+    /// Of a table to create: present on the columns that its rows will be looked up by.
+    pub const INDEXED: &str = "indexed";
+    /// Of a source's work table: present where the SELECT joins on the column.
+    pub const JOINED: &str = "joined";
+    /// There too: present where a sub-query looks rows up by it, once for each row of another table.
+    pub const PROBED: &str = "probed";
+    /// Of a flow: present where the target has no such column, and it is there for an option's sake.
+    pub const EXTRA: &str = "extra";
+    /// Of a flow: present where the values take the column's type only once they are stored.
+    pub const UNASSIGNED: &str = "unassigned";
+    /// Of a flow: the column's rank among those that order the rows, from 1, negative for a descending one.
+    pub const ORDER: &str = "order";
 }

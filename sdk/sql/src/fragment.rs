@@ -1,6 +1,6 @@
 //! SQL as a list of fragments.
 
-use crate::Value;
+use crate::{Name, Value};
 
 /// A statement or a part of one. Build it with [`sql!`](crate::sql).
 ///
@@ -65,6 +65,38 @@ impl Sql {
             joined.append(&item);
         }
         joined
+    }
+
+    /// The condition that all of these hold.
+    pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
+        Self::connect(" and ", conditions, "1 = 1")
+    }
+
+    /// The condition that any of these holds.
+    pub fn any(conditions: impl IntoIterator<Item = Self>) -> Self {
+        Self::connect(" or ", conditions, "1 = 0")
+    }
+
+    fn connect(word: &str, conditions: impl IntoIterator<Item = Self>, of_none: &str) -> Self {
+        let enclosed = |condition: &Self| Self::fill("({condition})", &[("condition", condition)]);
+        match conditions.into_iter().collect::<Vec<_>>().as_slice() {
+            [] => Self::code(of_none),
+            [only] => only.clone(),
+            several => Self::join(word, several.iter().map(enclosed)),
+        }
+    }
+
+    /// Whether some word or name in it is `name`, in any case.
+    pub fn mentions(&self, name: &str) -> bool {
+        let name = Name::unquoted(name);
+        self.0.iter().any(|fragment| match fragment {
+            Fragment::Code(code) if Name::is_plain(&name.text) => {
+                code.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| name.matches(word))
+            }
+            Fragment::Code(code) => code.contains(&name.text),
+            Fragment::Name(other) => name.matches(other),
+            _ => false,
+        })
     }
 
     /// Puts each argument where `template` names it in braces. Arguments are never searched for further holes.

@@ -5,6 +5,8 @@
 //!
 //! [`Type`] and [`Table`] describe data in terms that no engine owns. This crate does no I/O, and builds for Wasm.
 
+mod assignment;
+mod comparison;
 pub mod fact;
 mod fragment;
 mod name;
@@ -14,6 +16,7 @@ mod technology;
 mod types;
 mod value;
 
+pub use assignment::Assignment;
 pub use fragment::{Fragment, Sql, TextPart, ToSql};
 pub use name::{Match, Name, TableName};
 pub use render::RenderError;

@@ -41,11 +41,13 @@ impl Sql {
                         TextPart::Literal(literal) => Ok(literal.clone()),
                         TextPart::Variable(name) => value_of(name).map(|value| value.to_string()),
                     });
-                    quoted(&parts.collect::<Result<String, _>>()?, "'")
+                    string(&parts.collect::<Result<String, _>>()?, technology)
                 }
             };
             // Against a letter, a quote would take it for a prefix such as `E`, which changes the rules of escaping.
-            if text.ends_with(|last: char| last.is_alphanumeric() || matches!(last, '_' | '&' | '\'' | '"')) {
+            if text.ends_with(|last: char| {
+                last.is_alphanumeric() || matches!(last, '_' | '&' | '\'' | '"' | '`' | '-' | '/')
+            }) {
                 text.push(' ');
             }
             text.push_str(&rendered);
@@ -56,6 +58,11 @@ impl Sql {
 
 fn quoted(text: &str, quote: &str) -> String {
     [quote, &text.replace(quote, &quote.repeat(2)), quote].concat()
+}
+
+fn string(text: &str, technology: &Technology) -> String {
+    let escapes = technology.facts.has(fact::BACKSLASH_ESCAPES);
+    quoted(&text.replace('\\', if escapes { "\\\\" } else { "\\" }), "'")
 }
 
 fn quoted_name(name: &str, technology: &Technology) -> Result<String, RenderError> {
@@ -84,7 +91,7 @@ fn literal(value: &Value, technology: &Technology) -> Result<String, RenderError
         // After a minus, a bare minus would open a comment.
         Value::Number(number) if number.as_str().starts_with('-') => format!("({})", number.as_str()),
         Value::Number(number) => number.as_str().into(),
-        Value::Text(text) => quoted(text, "'"),
+        Value::Text(text) => string(text, technology),
         Value::Date(text) => typed("date", text)?,
         Value::Timestamp(text) => typed("timestamp", text)?,
     })
@@ -105,7 +112,7 @@ mod tests {
         let negative = Value::Number(Number::parse("-1").unwrap());
         let greeting = Fragment::Text(vec![TextPart::Literal("it's ".into()), TextPart::Variable("WHO".into())]);
         let cases = [
-            (sql!("5-{negative}", negative), "5-(-1)"),
+            (sql!("5-{negative}", negative), "5- (-1)"),
             (Sql::name("a\"b"), r#""a""b""#),
             (sql!("like{text}", text = Value::from("\\")), r"like '\'"),
             (sql!("{a} {b}", a = Value::from("{b}"), b = Value::Null), "'{b}' null"),

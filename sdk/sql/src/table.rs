@@ -49,9 +49,31 @@ pub struct Reference {
     pub cascades: bool,
 }
 
+impl Rule {
+    /// The columns of a key or a reference.
+    pub fn columns(&self) -> &[String] {
+        match self {
+            Self::PrimaryKey(columns) | Self::Unique(columns) | Self::References(Reference { columns, .. }) => columns,
+            Self::Check(_) => &[],
+        }
+    }
+
+    /// Whether it keeps two rows from having the same values in exactly these columns.
+    pub fn is_key(&self, names: &[&str]) -> bool {
+        matches!(self, Self::PrimaryKey(_) | Self::Unique(_))
+            && self.columns().len() == names.len()
+            && self.columns().iter().all(|column| names.contains(&column.as_str()))
+    }
+}
+
 impl Table {
     pub fn column(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| column.name == name)
+    }
+
+    /// Those that have this fact.
+    pub fn columns_with(&self, key: &str) -> Vec<&Column> {
+        self.columns.iter().filter(|column| column.facts.has(key)).collect()
     }
 
     pub fn primary_key(&self) -> Option<&[String]> {
@@ -76,6 +98,17 @@ impl Table {
 impl Column {
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
         Self { name: name.into(), ty, nullable: true, default: None, facts: Facts::default() }
+    }
+
+    /// The column of the table that has this alias.
+    pub fn of(&self, alias: &str) -> Sql {
+        Sql::join(".", [Sql::code(alias), self.to_sql()])
+    }
+
+    /// The column with one more fact.
+    pub fn with(mut self, key: &str, value: impl Into<String>) -> Self {
+        self.facts.set(key, value);
+        self
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Column, Name, Sql, ToSql, Type, fact};
+use crate::{Column, Name, Sql, ToSql, Type, Value, fact};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Facts(BTreeMap<String, String>);
@@ -22,6 +22,11 @@ impl Facts {
 
     pub fn remove(&mut self, key: &str) {
         self.0.remove(key);
+    }
+
+    /// The facts whose keys start with `prefix`, each with the rest of its key.
+    pub fn under<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.0.iter().filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?, value.as_str())))
     }
 
     /// States a fact that has no value, if it `holds`.
@@ -106,13 +111,27 @@ impl Technology {
         name
     }
 
+    /// The same for a name that nothing else sets apart: if it must be cut, it ends in a hash of the whole.
+    pub fn shorten_apart(&self, name: String) -> String {
+        if name.len() <= self.name_length() {
+            return name;
+        }
+        // FNV-1a. Tables are found again by these names, so it must never change.
+        let hash = name
+            .bytes()
+            .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        let end = format!("_{hash:016x}");
+        [&name[..name.floor_char_boundary(self.name_length().saturating_sub(end.len()))], &end].concat()
+    }
+
     pub fn first_row(&self, query: &Sql) -> Sql {
         Sql::fill(self.facts.get(fact::FIRST_ROW).unwrap_or("select * from ({query}) q limit 1"), &[("query", query)])
     }
 
     pub fn spell(&self, ty: Type) -> Sql {
-        let limits = Sql::code(ty.limits());
-        let spelling = self.facts.sql(&[fact::TYPE, ty.keyword()].concat(), &[("limits", &limits)]);
+        let (limits, precision) = (Sql::code(ty.limits()), Value::from(u64::from(ty.precision().unwrap_or(0))));
+        let key = [fact::TYPE, ty.keyword()].concat();
+        let spelling = self.facts.sql(&key, &[("limits", &limits), ("precision", &precision)]);
         spelling.unwrap_or_else(|| Sql::code(ty.to_string()))
     }
 

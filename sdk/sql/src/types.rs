@@ -84,12 +84,18 @@ impl Type {
         match self {
             Self::Decimal { precision, scale } => format!("({precision},{scale})"),
             Self::Text { length: Some(length) } => format!("({length})"),
-            Self::Time { precision } | Self::Timestamp { precision } | Self::TimestampTz { precision }
-                if precision < Self::MICROSECONDS =>
-            {
-                format!("({precision})")
-            }
+            _ if let Some(precision @ ..Self::MICROSECONDS) = self.precision() => format!("({precision})"),
             _ => String::new(),
+        }
+    }
+
+    /// The digits after the second, for a type that has them.
+    pub fn precision(self) -> Option<u8> {
+        match self {
+            Self::Time { precision } | Self::Timestamp { precision } | Self::TimestampTz { precision } => {
+                Some(precision)
+            }
+            _ => None,
         }
     }
 

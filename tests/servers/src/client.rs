@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use mysql_async::Conn;
+use mysql_async::prelude::Queryable;
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::types::ValueRef;
 use tokio_postgres::{NoTls, SimpleQueryMessage};
@@ -11,10 +13,29 @@ type Row = Vec<Option<String>>;
 
 /// Runs any number of statements, and gives the rows of all as text.
 pub fn query(url: &str, sql: &str) -> Result<Vec<Row>> {
-    match url.strip_prefix("sqlite:") {
-        Some(path) => sqlite(path, sql),
-        None => tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(postgres(url, sql)),
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
+    match url.split_once(':') {
+        Some(("sqlite", path)) => sqlite(path, sql),
+        Some(("mysql", _)) => runtime()?.block_on(mariadb(url, sql)),
+        _ => runtime()?.block_on(postgres(url, sql)),
     }
+}
+
+/// In a mode that reads SQL as the other engines do, and that stores what it is given.
+async fn mariadb(url: &str, sql: &str) -> Result<Vec<Row>> {
+    let mut connection = Conn::from_url(format!("{url}?prefer_socket=false")).await?;
+    connection
+        .query_drop("set sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT,NO_BACKSLASH_ESCAPES', time_zone = '+00:00'")
+        .await?;
+    let (mut results, mut rows) = (connection.query_iter(sql).await?, Vec::new());
+    while !results.is_empty() {
+        let cell = |value| {
+            let mysql_async::Value::Bytes(bytes) = value else { return None };
+            Some(String::from_utf8(bytes).unwrap_or_else(|error| in_hex(error.as_bytes())))
+        };
+        rows.extend(results.map(|row| row.unwrap().into_iter().map(cell).collect::<Row>()).await?);
+    }
+    Ok(rows)
 }
 
 fn sqlite(path: &str, sql: &str) -> Result<Vec<Row>> {

@@ -3,12 +3,14 @@
 //! [`query`] reads them with each engine's own driver, so that no test takes Eltra's word for what Eltra wrote.
 
 mod client;
+mod mariadb;
 mod postgres;
 mod process;
 
 use std::path::PathBuf;
 
 pub use client::query;
+pub use mariadb::MariaDb;
 pub use postgres::Postgres;
 pub use process::{find_program, free_port};
 

@@ -1,7 +1,6 @@
 //! PostgreSQL.
 
 use anyhow::Result;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustix::process::Signal;
 
 use crate::process::{Process, free_port};
@@ -27,7 +26,7 @@ impl Postgres {
         let (mut process, port) = (Process::new()?, free_port()?);
         process.prepare(process.command(Self::PROGRAM)?.args(["-N", "-Upostgres", "-EUTF8", "--locale=C", "data"]))?;
         process.write("data/pg_hba.conf", ACCESS)?;
-        let authority = write_certificate(&process)?;
+        let authority = process.write_certificate("data")?;
         let settings = if purpose == Purpose::Tests { FOR_TESTS } else { FOR_BENCHMARKS };
         let mut serve = process.command("postgres")?;
         serve.args(["-Ddata", "-h127.0.0.1", &format!("-p{port}"), "-k", ""]);
@@ -45,15 +44,4 @@ impl Postgres {
 
 fn url(port: u16, database: &str) -> String {
     format!("postgres://postgres@127.0.0.1:{port}/{database}")
-}
-
-fn write_certificate(process: &Process) -> Result<String> {
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority.distinguished_name.push(DnType::CommonName, "test authority");
-    let (authority, key) = (CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?, KeyPair::generate()?);
-    process
-        .write("data/server.crt", &CertificateParams::new(["localhost".into()])?.signed_by(&key, &authority)?.pem())?;
-    process.write("data/server.key", &key.serialize_pem())?;
-    Ok(authority.pem())
 }

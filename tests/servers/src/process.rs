@@ -9,6 +9,7 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
 
@@ -51,6 +52,18 @@ impl Process {
         fs::write(self.path(name), text)?;
         fs::set_permissions(self.path(name), PermissionsExt::from_mode(0o600))?;
         give_away(&self.path(name))
+    }
+
+    /// Writes `server.crt` and `server.key` into a folder, and gives the authority that signed them.
+    pub(crate) fn write_certificate(&self, folder: &str) -> Result<String> {
+        let mut authority = CertificateParams::default();
+        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        authority.distinguished_name.push(DnType::CommonName, "test authority");
+        let (authority, key) = (CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?, KeyPair::generate()?);
+        let certificate = CertificateParams::new(["localhost".into()])?.signed_by(&key, &authority)?;
+        self.write(&format!("{folder}/server.crt"), &certificate.pem())?;
+        self.write(&format!("{folder}/server.key"), &key.serialize_pem())?;
+        Ok(authority.pem())
     }
 
     pub(crate) fn command(&self, program: &str) -> Result<Command> {

@@ -2,6 +2,7 @@
 
 mod connector;
 mod init;
+mod position;
 mod run;
 mod session;
 mod sql;
@@ -28,8 +29,12 @@ pub(crate) async fn run(Arguments { global, command }: Arguments) -> Outcome {
     match command {
         Command::Init { directory } => init::init(directory.or(global.project).as_deref().unwrap_or(Path::new("."))),
         Command::Check { offline, assignments } => check(&global, &assignments, offline).await,
-        Command::Run { name, assignments, simulate: false } => run::run(&global, &assignments, &name).await,
-        Command::Run { name, assignments, simulate: true } => run::simulate(&global, &assignments, &name).await,
+        Command::Run { name, assignments, full, simulate: false } => run::run(&global, &assignments, &name, full).await,
+        Command::Run { name, assignments, full, simulate: true } => {
+            run::simulate(&global, &assignments, &name, full).await
+        }
+        Command::Audit { tables, assignments } => run::audit(&global, &assignments, &tables).await,
+        Command::Position { command, assignments } => position::run(&global, &assignments, command).await,
         Command::Sql { schema, query, assignments } => sql::sql(&global, &assignments, &schema, &query).await,
         Command::Session(command) => session::run(&global, command).await,
         Command::Connector(command) => connector::run(&global, command).await,

@@ -1,34 +1,56 @@
-//! `eltra run`
+//! `eltra run` and `eltra audit`
 
 use std::process::ExitCode;
 
-use eltra_engine::Report;
-use eltra_repository::Status;
+use eltra_engine::{Engine, Report};
+use eltra_project::Faults;
+use eltra_repository::Repository;
 
 use super::{Outcome, open_repository, session, with_engine};
 use crate::arguments::{Assignments, Global};
 use crate::output;
 
-pub(super) async fn run(global: &Global, assignments: &Assignments, name: &str) -> Outcome {
-    let Report { session, fault } = with_engine(global, assignments, async |engine, _| {
+pub(super) async fn run(global: &Global, assignments: &Assignments, name: &str, full: bool) -> Outcome {
+    let Report { session, errors, warnings } =
+        as_session(global, assignments, async |engine, repository| engine.run(name, full, repository).await).await?;
+    let printed = if global.json { output::print_json(&session) } else { output::print(session::summary(&session)) };
+    // Where the load is done, a status of failure would have it run again.
+    warnings.iter().chain(printed.err().iter().filter(|_| errors.is_empty())).for_each(output::warn);
+    Faults(errors).or(ExitCode::SUCCESS)
+}
+
+pub(super) async fn audit(global: &Global, assignments: &Assignments, tables: &str) -> Outcome {
+    let Report { session, errors, .. } =
+        as_session(global, assignments, async |engine, repository| engine.audit(tables, repository).await).await?;
+    if global.json {
+        output::print_json(&session)?;
+    } else {
+        let lines = session
+            .steps
+            .iter()
+            .map(|step| format!("{}: {}", step.name, step.outcome.message.as_deref().unwrap_or("ok")));
+        output::print(lines.map(|line| output::visible(&line) + "\n").collect::<String>())?;
+    }
+    Faults(errors).or(if session.outcome.counts.errors > 0 { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+async fn as_session(
+    global: &Global,
+    assignments: &Assignments,
+    work: impl AsyncFnOnce(&Engine<'_>, &Repository) -> Result<Report, Faults>,
+) -> Result<Report, Faults> {
+    with_engine(global, assignments, async |engine, _| {
         let repository = open_repository(&engine.project.root).await?;
-        let report = engine.run(name, &repository).await;
+        let report = work(engine, &repository).await;
         // What it holds is written already.
         repository.close().await.ok();
         report
     })
-    .await?;
-    let printed = if global.json { output::print_json(&session) } else { output::print(session::summary(&session)) };
-    if let (Status::Error, Some(fault)) = (session.outcome.status, &fault) {
-        return Err(fault.clone().into());
-    }
-    // The load is done, and a status of failure would have it run again.
-    fault.iter().chain(&printed.err()).for_each(output::warn);
-    Ok(ExitCode::SUCCESS)
+    .await
 }
 
-pub(super) async fn simulate(global: &Global, assignments: &Assignments, name: &str) -> Outcome {
-    let script = with_engine(global, assignments, async |engine, _| engine.simulate(name).await).await?;
+pub(super) async fn simulate(global: &Global, assignments: &Assignments, name: &str, full: bool) -> Outcome {
+    let script = with_engine(global, assignments, async |engine, _| engine.simulate(name, full).await).await?;
     if global.json {
         output::print_json(&script)?;
     } else {

@@ -114,7 +114,7 @@ impl Binder<'_> {
         self.binding.edit(tokens, Edit::Text(Sql::name(spelling)));
     }
 
-    fn names(&self, tokens: Range<usize>) -> Vec<Name> {
+    pub(super) fn names(&self, tokens: Range<usize>) -> Vec<Name> {
         self.query.tokens.list[tokens].iter().filter_map(Token::name).collect()
     }
 
@@ -163,8 +163,25 @@ impl Binder<'_> {
 
     fn compare(&mut self, left: &Expr, right: &Expr) {
         self.link(&self.origins(left), &self.origins(right));
+        for (inner, outer) in [(left, right), (right, left)] {
+            if self.is_outer(outer) && !self.is_outer(inner) {
+                self.binding.probed.extend(self.origins(inner));
+            }
+        }
         self.expect(left, self.suggested_by(right));
         self.expect(right, self.suggested_by(left));
+    }
+
+    /// Whether it is a column of a query that encloses this one.
+    fn is_outer(&self, operand: &Expr) -> bool {
+        let (Some(scope), Some(tokens)) = (self.scopes.last(), reference(operand)) else { return false };
+        let names = self.names(tokens);
+        let is_inner = match names.as_slice() {
+            [name] => !scope.find(name, 0..scope.items.len()).is_empty() || !scope.results.find(name).is_empty(),
+            [qualifier @ .., _] => scope.item(qualifier).is_some(),
+            [] => true,
+        };
+        !is_inner && !self.fields(&names).is_empty()
     }
 
     fn suggested_by(&self, operand: &Expr) -> Option<Expects> {

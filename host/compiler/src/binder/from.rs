@@ -48,7 +48,7 @@ impl Binder<'_> {
         let item = match alias {
             Some(alias) => {
                 let (name, spelling) = (alias.name.value.clone(), self.spelling(&alias.name));
-                Item { schema: None, name, spelling, shape: self.rename(item.shape, alias) }
+                Item { schema: None, name, spelling, shape: self.rename(item.shape, alias), ..item }
             }
             None => item,
         };
@@ -57,8 +57,8 @@ impl Binder<'_> {
 
     fn named_table(&mut self, name: &ast::ObjectName, alias: Option<&ast::TableAlias>) -> Item {
         let tokens = tokens_of(name).unwrap_or_default();
-        if let Some(mention) = self.query.mentions.iter().find(|mention| mention.tokens == tokens) {
-            return self.source(mention.source, tokens, alias);
+        if let Some(mention) = self.query.mentions.iter().position(|mention| mention.tokens == tokens) {
+            return Item { mention: Some(mention), ..self.source(self.query.mentions[mention].source, tokens, alias) };
         }
         let Some(ident) = name.0.last().and_then(ast::ObjectNamePart::as_ident) else { return Item::default() };
         let written = self.name(ident);
@@ -69,10 +69,10 @@ impl Binder<'_> {
                 .edit(tokens, Edit::Text(Sql::code([DUAL, if alias.is_some() { "" } else { " as dual" }].concat())));
         }
         Item {
-            schema: None,
             name: written.text,
             spelling: self.spelling(ident),
             shape: common.unwrap_or_else(Shape::unknown),
+            ..Item::default()
         }
     }
 
@@ -100,7 +100,13 @@ impl Binder<'_> {
         let spelling = self.technology.shorten(spelling);
         self.binding.edit(tokens, Edit::Source(source, alias.is_none().then(|| spelling.clone())));
         self.bound_mentions += 1;
-        Item { schema: Some(datastore.schema.text.clone()), name: datastore.name.text.clone(), spelling, shape }
+        Item {
+            schema: Some(datastore.schema.text.clone()),
+            name: datastore.name.text.clone(),
+            spelling,
+            shape,
+            ..Item::default()
+        }
     }
 
     pub(super) fn use_whole(&mut self, shape: &Shape) {
@@ -116,6 +122,17 @@ impl Binder<'_> {
             | CrossJoin(on) | StraightJoin(on) => on,
             _ => return self.understood = false,
         };
+        // In some engines a comma binds as tightly as a join, so all that stands before it is its left side.
+        let (optional, filtered) = match operator {
+            Left(_) | LeftOuter(_) => (right.clone(), right.clone()),
+            Right(_) | RightOuter(_) => (0..left.end, left.clone()),
+            FullOuter(_) => (0..right.end, 0..0),
+            _ => (0..0, left.start..right.end),
+        };
+        self.scope().items[optional].iter_mut().for_each(|item| item.optional = true);
+        if let JoinConstraint::On(condition) = constraint {
+            self.note_condition(condition, filtered, false);
+        }
         let names: Vec<(Name, Option<Range<usize>>)> = match constraint {
             JoinConstraint::On(_) | JoinConstraint::None => return self.compute(constraint),
             JoinConstraint::Using(columns) => {

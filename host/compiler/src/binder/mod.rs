@@ -1,9 +1,12 @@
 //! Walks a query's tree with SQL's rules of scope. This file has queries and SELECT lists, [`from`] has tables and
-//! joins, and [`expression`] has the names inside expressions.
+//! joins, [`expression`] has the names inside expressions, and [`conditions`] what a source could filter by.
 
+mod conditions;
 mod expression;
 mod from;
 mod scope;
+
+use std::collections::BTreeMap;
 
 use eltra_project::Tokens;
 use eltra_sql::{Name, Number, Sql, Technology, ToSql, Value, fact, sql};
@@ -13,7 +16,7 @@ use sqlparser::tokenizer::Token as Kind;
 use self::scope::{Field, Scope, Shape};
 use crate::binding::Edit;
 use crate::query::tokens_of;
-use crate::{Binding, Expects, Origin, Output, Query, Relation, Use};
+use crate::{Binding, Expects, Filter, Origin, Output, Query, Relation, Use};
 
 /// `None` if the query holds something that the binder does not understand.
 pub(crate) fn bind(query: &Query, tree: &ast::Query, catalog: &[Relation], technology: &Technology) -> Option<Binding> {
@@ -27,6 +30,7 @@ pub(crate) fn bind(query: &Query, tree: &ast::Query, catalog: &[Relation], techn
         scopes: Vec::new(),
         common_tables: Vec::new(),
         stars: Vec::new(),
+        filters: vec![Vec::new(); query.mentions.len()],
         bound_mentions: 0,
         understood: true,
         binding: Binding::default(),
@@ -34,10 +38,13 @@ pub(crate) fn bind(query: &Query, tree: &ast::Query, catalog: &[Relation], techn
     let shape = binder.query(tree);
     binder.keep_hidden_columns_out_of_stars();
     let only_picks = binder.only_picks(tree, &shape);
+    let (is_row_wise, filters) = (binder.is_row_wise(tree), binder.filters_by_source());
     let outputs = (!shape.open).then(|| shape.fields.into_iter().map(|field| field.output).collect());
     (binder.understood && binder.bound_mentions == query.mentions.len()).then_some(Binding {
         outputs,
         only_picks,
+        is_row_wise,
+        filters,
         ..binder.binding
     })
 }
@@ -51,6 +58,8 @@ struct Binder<'a> {
     scopes: Vec<Scope>,
     common_tables: Vec<(String, Shape)>,
     stars: Vec<Star>,
+    /// By mention: all that its rows must meet.
+    filters: Vec<Vec<Filter>>,
     bound_mentions: usize,
     understood: bool,
     binding: Binding,
@@ -140,6 +149,10 @@ impl Binder<'_> {
         let mut results = Shape::default();
         select.projection.iter().for_each(|item| self.select_item(item, &mut results));
         self.scope().results = results;
+        if let Some(condition) = select.selection.as_ref().filter(|_| select.connect_by.is_empty()) {
+            let items = 0..self.scope().items.len();
+            self.note_condition(condition, items, true);
+        }
         self.compute(&select.distinct);
         self.compute(&select.selection);
         self.compute(&select.connect_by);
@@ -269,6 +282,26 @@ impl Binder<'_> {
             && select.distinct.is_none()
             && select.top.is_none()
             && shape.fields.iter().all(|field| field.output.origins.len() == 1)
+    }
+
+    fn is_row_wise(&self, tree: &ast::Query) -> bool {
+        const WIDER: [&str; 10] =
+            ["distinct", "fetch", "group", "join", "limit", "offset", "order", "over", "tablesample", "top"];
+        let (SetExpr::Select(select), tokens) = (&*tree.body, &self.query.tokens.list) else { return false };
+        (self.query.mentions.len(), select.from.len()) == (1, 1)
+            && !self.binding.calls_unknown_function
+            && !tokens[1..].iter().any(|token| token.is_word("select") || WIDER.iter().any(|word| token.is_word(word)))
+    }
+
+    /// A source's rows serve all its mentions, so each must have a filter.
+    fn filters_by_source(&self) -> BTreeMap<usize, Filter> {
+        let of_source = |source: usize| {
+            let mentions =
+                self.query.mentions.iter().zip(&self.filters).filter(|(mention, _)| mention.source == source);
+            let each = mentions.map(|(_, all)| (!all.is_empty()).then(|| Filter::All(all.clone())));
+            Some((source, Filter::Any(each.collect::<Option<_>>()?)))
+        };
+        (0..self.query.sources.len()).filter_map(of_source).collect()
     }
 
     fn rename(&self, mut shape: Shape, alias: &ast::TableAlias) -> Shape {

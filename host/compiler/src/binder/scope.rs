@@ -55,6 +55,10 @@ pub(super) struct Item {
     pub(super) name: String,
     pub(super) spelling: String,
     pub(super) shape: Shape,
+    /// Where the query names it, if it is a source.
+    pub(super) mention: Option<usize>,
+    /// Whether an outer join may put NULLs in its place.
+    pub(super) optional: bool,
 }
 
 #[derive(Default)]

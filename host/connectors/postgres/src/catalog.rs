@@ -24,11 +24,34 @@ const FACTS: &str = "select nspname::text,
         relkind <> 'r' or relispartition or relhassubclass or exists (select from pg_inherits where inhrelid = $1),
         relkind in ('r', 'p') and not relhasrules and not row_security_active($1),
         has_table_privilege($1, 'truncate') and not (relhastriggers and exists (
-            select from pg_trigger where tgrelid = $1 and tgtype & 8 <> 0))
+            select from pg_trigger where tgrelid = $1 and tgtype & 8 <> 0)),
+        relkind = 'r' and not relhassubclass
     from pg_class join pg_namespace on pg_namespace.oid = relnamespace where pg_class.oid = $1";
 
-const COLUMNS: &str = "select attnotnull, attgenerated <> '', attidentity = 'a', format_type(atttypid, atttypmod)
+/// A column's sequence is that of its identity, or the one that its default draws from.
+const COLUMNS: &str = "select attnotnull, attgenerated <> '', attidentity = 'a', format_type(atttypid, atttypmod),
+        atttypid < 16384,
+        exists (select from pg_collation where oid = attcollation and not collisdeterministic),
+        (select quote_literal(sequence.oid::regclass) from pg_class sequence where relkind = 'S' and sequence.oid in (
+            select objid from pg_depend
+            where (refclassid, refobjid, refobjsubid, deptype) = ('pg_class'::regclass, $1, attnum, 'i')
+            union all
+            select refobjid from pg_attrdef join pg_depend on (classid, objid) = ('pg_attrdef'::regclass, pg_attrdef.oid)
+            where (adrelid, adnum) = ($1, attnum) and pg_get_expr(adbin, adrelid) like 'nextval(%') limit 1)
     from pg_attribute where attrelid = $1 and attnum > 0 and not attisdropped order by attnum";
+
+/// The indexes that belong to no constraint. One can be rebuilt if its definition says all there is to say of it.
+const INDEXES: &str = "select relname::text, indisunique and indpred is null and indexprs is null,
+        (string_to_array(indkey::text, ' ')::int2[])[1:indnkeyatts],
+        not (indisunique or indisclustered or indisreplident or relispartition) and relkind = 'i' and reltablespace = 0
+            and obj_description(indexrelid, 'pg_class') is null,
+        'drop index ' || indexrelid::regclass, pg_get_indexdef(indexrelid)
+    from pg_index join pg_class on oid = indexrelid
+    where indrelid = $1 and indisvalid
+      and not exists (select from pg_constraint where conindid = indexrelid and conrelid = $1 and contype <> 'f')";
+
+const CATCH_UP: &str = "select setval({sequence}, highest) from (select max({column}) as highest from {table}) t \
+    where highest > coalesce(pg_sequence_last_value({sequence}), 0)";
 
 /// The table's own constraints, and the foreign keys of other tables that point at it.
 const CONSTRAINTS: &str = "select conname::text, contype::text, conrelid, confrelid, conkey, confkey,
@@ -58,25 +81,31 @@ impl Session {
         let everything = sql!("select * from {name}", name).render(&self.technology)?;
         let by_id = [(&id as &(dyn ToSql + Sync), Native::OID)];
         // One round trip. The prepared query gives the types beneath domains.
-        let (statement, facts, attributes, constraints) = tokio::try_join!(
+        let (statement, facts, attributes, constraints, indexes) = tokio::try_join!(
             async { self.client.prepare(&everything).await.or_error() },
             async { self.client.query_typed_one(FACTS, &by_id).await.or_error() },
             self.query(COLUMNS, &by_id),
             self.query(CONSTRAINTS, &by_id),
+            self.query(INDEXES, &by_id),
         )?;
         name.schema = Some(facts.get(0));
 
-        let columns = statement.columns().iter().zip(&attributes).map(|(described, attribute)| {
-            let mut column = Column::new(described.name(), types::classify(described).0);
-            column.nullable = !attribute.get::<_, bool>(0);
-            column.facts.flag(fact::column::GENERATED, attribute.get(1));
-            column.facts.set(fact::column::NATIVE_TYPE, attribute.get::<_, String>(3));
-            column
-        });
+        let columns =
+            statement.columns().iter().zip(&attributes).map(|(described, attribute)| column(described, attribute));
         let mut table =
             Table { name, columns: columns.collect(), facts: table_facts(&facts, &attributes), ..Table::default() };
         for constraint in constraints {
             self.add_constraint(&mut table, id, &constraint).await?;
+        }
+        for index in indexes {
+            let name: String = index.get(0);
+            if index.get(1) {
+                let rule = Rule::Unique(self.names(id, index.get(2)).await?.1);
+                table.constraints.push(Constraint { name: Some(name), rule });
+            } else if index.get(3) {
+                table.facts.set(&[fact::table::DROP_INDEX, &name].concat(), index.get::<_, String>(4));
+                table.facts.set(&[fact::table::CREATE_INDEX, &name].concat(), index.get::<_, String>(5));
+            }
         }
         Ok(table)
     }
@@ -123,7 +152,14 @@ impl Session {
         let mut columns = Vec::new();
         for described in statement.columns() {
             let mut column = Column::new(described.name(), types::classify(described).0);
+            if types::classify(described).1.is_some() {
+                column.facts.set(fact::column::NATIVE_FORM, described.type_().oid().to_string());
+            }
             if types::has_own_spelling(described) {
+                column.facts.flag(
+                    fact::column::BUILT_IN,
+                    Native::from_oid(described.type_().oid()).is_some() && !types::bends_text(described),
+                );
                 let (id, modifier) = (described.type_().oid(), described.type_modifier());
                 let spelt =
                     self.query("select format_type($1, $2)", &[(&id, Native::OID), (&modifier, Native::INT4)]).await?;
@@ -135,12 +171,32 @@ impl Session {
     }
 }
 
+fn column(described: &tokio_postgres::Column, attribute: &Row) -> Column {
+    let mut column = Column::new(described.name(), types::classify(described).0);
+    column.nullable = !attribute.get::<_, bool>(0);
+    let facts = &mut column.facts;
+    facts.flag(fact::column::GENERATED, attribute.get(1));
+    facts.set(fact::column::NATIVE_TYPE, attribute.get::<_, String>(3));
+    facts.flag(fact::column::BUILT_IN, attribute.get(4) && !types::bends_text(described));
+    facts.flag(fact::column::PADDED, *described.type_() == Native::BPCHAR);
+    if attribute.get(5) {
+        facts.set(fact::COMPARABLE, "cast({value} as text) collate \"C\"");
+    }
+    if let Some(sequence) = attribute.get::<_, Option<&str>>(6) {
+        facts.set(fact::column::COUNTER, CATCH_UP.replace("{sequence}", sequence));
+    }
+    column
+}
+
 fn table_facts(row: &Row, attributes: &[Row]) -> Facts {
     let (mut facts, plain): (Facts, bool) = (Facts::default(), row.get(2));
     facts.flag(fact::table::SHARES_ROWS, row.get(1));
     facts.flag(fact::table::NO_BULK_PATH, !plain);
     if plain {
         facts.set(fact::table::LOCK, "lock table {table} in share row exclusive mode");
+    }
+    if plain && row.get(4) {
+        facts.set(fact::table::ROW_ID, "ctid");
     }
     if plain && row.get(3) {
         facts.set(fact::table::TRUNCATE, "truncate table {table}");

@@ -23,7 +23,7 @@ const SETTINGS: &str = "set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set in
     set synchronize_seqscans = off";
 /// Makes the server stop a long statement whose client was killed. Servers before version 14 refuse it.
 const WATCH_CLIENT: &str = "set client_connection_check_interval = '1s'";
-const PLACE: &str = "select concat(current_database(), ' ', pg_postmaster_start_time())";
+const PLACE: &str = "select concat(current_database(), ' ', pg_postmaster_start_time()), current_schema()::text";
 
 /// Also gives the session's identity.
 pub(crate) async fn connect(server: &Server) -> Result<(Session, String)> {
@@ -56,7 +56,9 @@ pub(crate) async fn connect(server: &Server) -> Result<(Session, String)> {
         client.query_typed_one(PLACE, &[])
     );
     let mut technology = facts::technology();
-    technology.facts.set(fact::PLACE, settings.and(place).or_error()?.get::<_, &str>(0));
+    let place = settings.and(place).or_error()?;
+    technology.facts.set(fact::PLACE, place.get::<_, &str>(0));
+    place.get::<_, Option<&str>>(1).into_iter().for_each(|schema| technology.facts.set(fact::DEFAULT_SCHEMA, schema));
     let identity = format!("{:?} {address} {:?} {:?}", config.get_user(), config.get_dbname(), config.get_options());
     Ok((Session { client, driver, tls, technology, read_only: server.read_only }, identity))
 }

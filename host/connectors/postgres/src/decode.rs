@@ -17,15 +17,9 @@ impl Decoder {
         Self { forms, rows: 0, scratch: String::new() }
     }
 
-    /// Takes one message of the COPY, which the protocol says is one row.
-    pub(crate) fn decode(&mut self, mut message: &[u8], batch: &mut BatchBuilder) -> Result<()> {
-        if self.rows == 0 {
-            message = message.strip_prefix(BINARY_HEADER).unwrap_or(message);
-        }
-        if message.is_empty() || message == BINARY_TRAILER {
-            return Ok(());
-        }
-        message = message.get(2..).unwrap_or_default();
+    pub(crate) fn decode(&mut self, message: &[u8], batch: &mut BatchBuilder) -> Result<()> {
+        // A row starts with its count of fields.
+        let Some(mut message) = row_in(message, self.rows == 0).get(2..) else { return Ok(()) };
         for (form, column) in self.forms.iter().zip(batch.columns()) {
             let cell = next_cell(&mut message, *form, &mut self.scratch);
             let cell = cell.ok_or_else(|| Error::new(Class::Value, "the server sent a value that is out of range"));
@@ -33,6 +27,14 @@ impl Decoder {
         }
         self.rows += 1;
         Ok(())
+    }
+}
+
+/// The protocol says that each message of a COPY is one row, or else none.
+pub(crate) fn row_in(message: &[u8], is_first: bool) -> &[u8] {
+    match message.strip_prefix(BINARY_HEADER).filter(|_| is_first).unwrap_or(message) {
+        BINARY_TRAILER => &[],
+        row => row,
     }
 }
 

@@ -45,6 +45,10 @@ impl Encoder {
     }
 
     pub(crate) fn encode(&mut self, batch: &Batch) -> Result<Bytes> {
+        if let Some(rows) = batch.as_native().filter(|_| self.is_binary()) {
+            self.rows += batch.count();
+            return Ok(rows.clone());
+        }
         let (rows, mut out) = (batch.decode()?, Vec::with_capacity(self.bytes + self.bytes / 8));
         let (width, may_have_nul) = (self.columns.len(), rows.may_have_in_text(0));
         match &self.forms {

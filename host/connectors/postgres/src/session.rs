@@ -1,26 +1,28 @@
 //! One connection's calls.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::time::Duration;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use eltra_connector::{
-    BatchBuilder, Class, Connection, Error, Lookup, Result, RowSink, RowSource, Source, Tally, async_trait,
+    Batch, BatchBuilder, Class, Connection, Error, Lookup, Result, RowSink, RowSource, Source, Tally, async_trait,
 };
 use eltra_sql::{Column, Sql, Table, TableName, Technology, sql};
 use futures_util::{SinkExt, TryStreamExt};
 use tokio::task::JoinHandle;
-use tokio_postgres::Client;
 use tokio_postgres::types::Type as Native;
+use tokio_postgres::{Client, CopyOutStream};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::decode::Decoder;
+use crate::decode::{self, Decoder};
 use crate::encode::{BINARY_HEADER, BINARY_TRAILER, Encoder};
 use crate::error::OrError;
 use crate::types::{self, Form};
 
 /// How long closing waits for a server, which rolls back by itself once it notices.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
+
+const NATIVE_BATCH_BYTES: usize = 256 << 10;
 
 /// An advisory lock, because the table may not exist yet, and so that readers and other programs are not held up.
 const LOCK: &str = "select pg_advisory_lock(hashtextextended('eltra ' || lower(coalesce(quote_ident($1),
@@ -73,6 +75,9 @@ impl Connection for Session {
         let copy = format!("copy (select {items} from (\n{query}\n) as q ({names})) to stdout (format binary)");
 
         let mut messages = pin!(self.client.copy_out(&copy).await.or_error()?);
+        if statement.columns().iter().zip(&columns).all(|(own, wanted)| types::passes_as(own, wanted)) {
+            return pass_through(messages, sink).await;
+        }
         let mut decoder = Decoder::new(forms.into_iter().map(|form| form.unwrap_or(Form::Text)).collect());
         let mut batch = BatchBuilder::new(&columns);
         while let Some(message) = messages.try_next().await.or_error()? {
@@ -147,6 +152,27 @@ impl Connection for Session {
 impl Session {
     async fn control(&self, statement: &str) -> Result<()> {
         self.client.batch_execute(statement).await.or_error()
+    }
+}
+
+/// Hands the rows of a binary COPY on as they are, without its header and trailer.
+async fn pass_through(mut messages: Pin<&mut CopyOutStream>, sink: &mut dyn RowSink) -> Result<Tally> {
+    let (mut rows, mut count, mut tally) = (BytesMut::with_capacity(NATIVE_BATCH_BYTES), 0, Tally::default());
+    loop {
+        let message = messages.try_next().await.or_error()?;
+        let row = message.as_deref().map(|message| decode::row_in(message, tally.rows == 0));
+        if count > 0 && row.is_none_or(|row| rows.len() + row.len() > NATIVE_BATCH_BYTES) {
+            sink.send(Batch::native(rows.split().freeze(), std::mem::take(&mut count))).await?;
+            rows.reserve(NATIVE_BATCH_BYTES);
+        }
+        match row {
+            None => return Ok(tally),
+            Some([]) => {}
+            Some(row) => {
+                rows.extend_from_slice(row);
+                (count, tally.rows) = (count + 1, tally.rows + 1);
+            }
+        }
     }
 }
 

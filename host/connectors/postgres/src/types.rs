@@ -1,6 +1,6 @@
 //! PostgreSQL's types in Eltra's terms.
 
-use eltra_sql::Type;
+use eltra_sql::{Type, fact};
 use tokio_postgres::Column;
 use tokio_postgres::types::{Kind, Type as Native};
 
@@ -65,6 +65,12 @@ pub(crate) fn classify(column: &Column) -> (Type, Option<Form>) {
         _ => return (Type::Other, None),
     };
     (ty, Some(form))
+}
+
+/// Whether the column's values are, byte for byte, values of the `wanted` one.
+pub(crate) fn passes_as(own: &Column, wanted: &eltra_sql::Column) -> bool {
+    wanted.facts.get(fact::column::NATIVE_FORM) == Some(&own.type_().oid().to_string())
+        && wanted.ty.holds(classify(own).0)
 }
 
 /// Whether Eltra's spelling of the column's type would declare another one.

@@ -4,9 +4,10 @@ use eltra_connector::{Lookup, Result};
 use eltra_sql::{Column, Constraint, Reference, Rule, Sql, Table, TableName, Type, fact, sql};
 use rusqlite::{Params, Row};
 
+use crate::checks::checks;
 use crate::database::Database;
 use crate::error::OrError;
-use crate::facts::technology;
+use crate::facts::{REFUSE_NULL, technology};
 
 const MAIN: &str = "main";
 
@@ -28,6 +29,11 @@ const REFERENCES: &str = "select child.name, key.id, key.\"table\", key.\"from\"
     from {schema}.sqlite_schema as child, pragma_foreign_key_list(child.name, ?2) as key
     where child.type = 'table' and child.sql like '%references%' and ?1 collate nocase in (child.name, key.\"table\")
     order by child.name, key.id, key.seq";
+
+const DEFINITIONS: &str = "select type, name, sql,
+        exists (select 1 from pragma_table_list(?1) where schema = ?2 and type = 'table' and not wr)
+    from {schema}.sqlite_schema where tbl_name = ?1 and (type = 'table' or sql like 'create index%')";
+const ROW_ID: &str = "_rowid_";
 
 impl Database {
     fn rows<T>(
@@ -64,6 +70,7 @@ impl Database {
         }
         self.add_columns_and_keys(&mut table, schema)?;
         self.add_references(&mut table, schema)?;
+        self.add_definitions(&mut table, schema)?;
         for column in table.columns.iter_mut().filter(|column| lookup.sniff.contains(&column.name)) {
             column.ty = self.sniff(&table.name, column)?;
         }
@@ -96,8 +103,10 @@ impl Database {
             let mut column = Column { nullable: !not_null, ..column(&name, &declared) };
             column.facts.flag(fact::column::GENERATED, generated);
             if place_in_key > 0 {
-                column.facts.flag(fact::column::FILLS_NULLS, keyed_by_row_id);
-                column.nullable &= !keyed_by_row_id;
+                if keyed_by_row_id {
+                    column = column.with(fact::column::FILLS_NULLS, REFUSE_NULL).with(fact::column::COUNTER, "");
+                    column.nullable = false;
+                }
                 primary_key.push((place_in_key, name));
             }
             Ok(column)
@@ -111,6 +120,26 @@ impl Database {
             // A part with no name is an expression.
             if let Some(columns) = key.iter().map(|(.., column)| column.clone()).collect() {
                 table.constraints.push(Constraint { name: Some(key[0].0.clone()), rule: Rule::Unique(columns) });
+            }
+        }
+        Ok(())
+    }
+
+    /// What only the statements that made the table and its indexes tell.
+    fn add_definitions(&self, table: &mut Table, schema: &str) -> Result<()> {
+        let query = Sql::fill(DEFINITIONS, &[("schema", &Sql::name(schema))]).render(&technology())?;
+        for (kind, name, definition, has_row_ids) in
+            self.rows::<(String, String, String, bool)>(&query, [&table.name.name, schema], |row| row.try_into())?
+        {
+            if kind == "table" {
+                table.constraints.extend(checks(&definition));
+                if has_row_ids && !table.columns.iter().any(|column| column.name.eq_ignore_ascii_case(ROW_ID)) {
+                    table.facts.set(fact::table::ROW_ID, ROW_ID);
+                }
+            } else {
+                let drop = sql!("drop index {index}", index = Sql::name(&name)).render(&technology())?;
+                table.facts.set(&[fact::table::DROP_INDEX, &name].concat(), drop);
+                table.facts.set(&[fact::table::CREATE_INDEX, &name].concat(), definition);
             }
         }
         Ok(())

@@ -3,6 +3,8 @@
 use eltra_sql::{Technology, fact};
 
 const EXACT: &str = "eltra_exact({value}, {portable}, {column})";
+const BINARY: &str = "{value} collate binary";
+pub(crate) const REFUSE_NULL: &str = "eltra_present({value}, {column})";
 
 pub(crate) fn technology() -> Technology {
     let facts = [
@@ -24,9 +26,18 @@ pub(crate) fn technology() -> Technology {
         ("widen.text", EXACT),
         ("widen.timestamp", EXACT),
         ("widen.timestamptz", EXACT),
-        (fact::REFUSE_NULL, "eltra_present({value}, {column})"),
+        (fact::NUMBERED_TYPE, "integer primary key autoincrement"),
+        (fact::ROW_NUMBER_TYPE, "integer primary key"),
+        (fact::EXACT_TEXT_EQUALITY, ""),
+        ("comparable.text", BINARY),
+        ("comparable.varchar", BINARY),
+        ("comparable.other", BINARY),
+        ("comparable.any", BINARY),
+        (fact::SAME, "{a} is {b}"),
+        (fact::CREATE_INDEX, "create index {schema}{index} on {name} ({columns})"),
         (fact::JOINT_COLUMNS_STAY, ""),
         (fact::UNQUALIFIED_REFERENCES, ""),
+        (fact::DEFAULT_SCHEMA, "main"),
         (fact::TEMPORARY_SCHEMA, "temp"),
         (fact::CREATE_TEMPORARY, "create temporary table {table} ({definition})"),
         (fact::ANALYZE, "analyze {table}"),

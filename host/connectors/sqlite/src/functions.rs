@@ -1,4 +1,4 @@
-//! The SQL functions behind the facts `exact` and `refuse-null`. They hold a value in a query to the rule that the bulk
+//! The SQL functions behind the facts `exact` and `fills-nulls`. They hold a value in a query to the rule that the bulk
 //! path applies.
 
 use eltra_connector::{Cell, Error, Misfit, convert};

@@ -4,6 +4,7 @@
 //! connector holds a column to its declared type instead, as other engines do.
 
 mod catalog;
+mod checks;
 mod database;
 mod error;
 mod facts;

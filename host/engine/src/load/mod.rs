@@ -3,115 +3,133 @@
 //! All of it is one transaction on the target's server. The lock comes first, so what the catalog says stays true, and
 //! of two runs the later one reads the later source.
 
+mod assign;
 mod blame;
-mod exact;
+mod gather;
+mod order;
 mod target;
 
-use eltra_compiler::{Output, Query};
 use eltra_connector::Client;
-use eltra_plugin::{Action, Flow, Mapping, Phase, Task};
-use eltra_project::{Diagnostic, Tokens};
-use eltra_sql::{Atomicity, Column, fact};
+use eltra_plugin::{Action, Mapping, Phase, Task};
+use eltra_project::{Diagnostic, Variables};
+use eltra_sql::{Atomicity, Fragment, fact};
 
-use self::target::Target;
+use self::gather::gather;
+pub(crate) use self::target::Target;
 use crate::Result;
-use crate::feed::Feed;
+use crate::control::{Control, Schedule};
+use crate::incremental::Window;
 use crate::job::Job;
 use crate::runner::{Runner, Scene};
-use crate::select::Select;
-use crate::servers::{BAD_VALUE, BROKEN_CONSTRAINT};
-
-/// The rows on their way to the target.
-struct Rows {
-    flow: Flow,
-    /// Where they are fetched from, if the flow has no query.
-    feed: Option<Feed>,
-    outputs: Vec<Output>,
-}
+use crate::select::Loader;
+use crate::servers::Link;
 
 /// Returns what went wrong after the commit, which leaves the load done.
 pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Result<Option<Diagnostic>> {
     let mut target = Target::lock(runner, job).await?;
-    let link = target.link.clone();
-    let syntax = link.technology().facts.get(fact::SYNTAX).unwrap_or_default();
-    job.resolve_options(&runner.variables, syntax)?;
-    let query =
-        Query::parse(Tokens::of_span(&job.mapping.select, syntax, &runner.variables)?, runner.engine.context, None)?;
-    let mut select = Select::bind(runner, query, link.clone()).await?;
-    target.spare_readers_of(&select);
-    let rows = gather(runner, job, &mut select, &mut target).await?;
+    let (link, now) = (target.link.clone(), Control::now());
+    let mut window = Window::open(runner, job, &target).await?;
+    let is_full = match &window {
+        Some(window) => window.is_full(),
+        None => job.is_forced_full || (depends_on_full(job) && target.is_empty(runner).await?),
+    };
+    runner.variables.set_full(is_full);
+    job.resolve_options(&runner.variables, link.syntax(), is_full)?;
+    let (job, settings) = (&*job, &job.settings);
+    let mut loader = Loader::new(&job.lkm, settings);
+    loader.push_filters = job.mapping.push_filters;
+    let (select, rows) = gather(runner, job, &loader, &mut target, window.as_mut()).await?;
 
-    let settings = &job.mapping.options;
     let mapping = Mapping {
+        name: job.name.clone(),
         technology: link.technology().clone(),
         flow: rows.flow.clone(),
         target: target.table.clone(),
         target_exists: target.exists,
+        target_is_open: !target.exists && target.model.is_none(),
+        rules: Control::rules(&target.table, target.model.as_ref(), link.technology()),
+        now,
+        is_incremental: window.is_some() && !is_full,
+        is_reload: job.is_forced_full,
         ..Mapping::default()
     };
-    let tasks = job.ikm.plan(mapping, settings).await?;
+    let tasks = job.ikm.plan(mapping.clone(), settings).await?;
     check_atomicity(job, &target, &tasks)?;
-    let of = |phase: Phase| tasks.iter().filter(move |task| task.phase == phase);
-    let scene = Scene { link: &link, feed: rows.feed.as_ref(), settings };
+    let control =
+        Control { ckm: &job.ckm, loader: &loader, mapping, schema: job.target_schema, model: target.model.as_ref() };
+    let mut schedule = Schedule::new(tasks, control, Scene { link: &link, feed: rows.feed.as_ref(), settings });
 
-    let transactional = link.technology().atomicity() == Atomicity::Transaction;
-    if transactional && rows.feed.is_none() {
-        link.call(Client::savepoint).await?;
-    }
-    match runner.run_all(of(Phase::Prepare).chain(of(Phase::Check)).chain(of(Phase::Apply)), scene).await {
-        Err(fault) if transactional && rows.feed.is_none() && [BAD_VALUE, BROKEN_CONSTRAINT].contains(&fault.code) => {
-            return Err(blame::find_row(runner, &select, &rows).await.unwrap_or(fault));
+    let mut has_rejects = false;
+    let applied = async {
+        savepoint(&link).await?;
+        schedule.run(runner, Phase::Prepare).await?;
+        if schedule.run(runner, Phase::Check).await? > 0 {
+            savepoint(&link).await?;
+            has_rejects = link.has_transactions();
         }
-        result => result?,
+        schedule.run(runner, Phase::Apply).await?;
+        match &window {
+            Some(window) => window.save(runner).await,
+            None => Ok(()),
+        }
+    };
+    if let Err(fault) = applied.await {
+        let blamed = if schedule.has_sent_statement() {
+            blame::find_row(runner, &fault, &select, &rows, has_rejects).await
+        } else {
+            None
+        };
+        if has_rejects {
+            runner.keep_rejects(&link).await;
+        }
+        return Err(blamed.unwrap_or(fault));
     }
-    if transactional {
+    if link.has_transactions() {
         runner.commit(&link).await?;
     }
-    let afterwards = of(Phase::AfterCommit).chain(of(Phase::CleanUp)).chain(&select.clean_up);
-    Ok(runner.run_all(afterwards, scene).await.err())
+    Ok(schedule.finish(runner).await.err())
 }
 
-/// Makes the SELECT's rows ready to load, and gives a target that is to be created its columns.
-async fn gather(runner: &mut Runner<'_, '_>, job: &Job<'_>, select: &mut Select, target: &mut Target) -> Result<Rows> {
-    let known = select.binding.outputs.iter().flatten();
-    let destinations: Vec<Option<Column>> = known.map(|output| target.destination(output).cloned()).collect();
-    select.choose_types(&destinations).await?;
-    // A plugin's SQL can name any variable, but gets the value of a secret only if the mapping uses it.
-    let (sql, options) = (select.sql(), job.ikm.options.variables());
-    runner.variables.keep_only_secrets(&[sql.variables(), options].concat());
+async fn savepoint(link: &Link) -> Result<()> {
+    if link.has_transactions() { link.call(Client::savepoint).await } else { Ok(()) }
+}
 
-    let streams = job.ikm.module.streams && !target.table.facts.has(fact::table::NO_BULK_PATH);
-    if let Some(mut feed) = select.straight_feed().filter(|_| streams) {
-        let outputs = select.binding.outputs.clone().unwrap_or_default();
-        let results: Vec<_> = feed.columns.iter().cloned().zip(outputs.clone()).collect();
-        let columns = target.receive(&results, select)?;
-        feed.columns.iter_mut().zip(&columns).for_each(|(read, column)| read.ty = column.ty);
-        return Ok(Rows { flow: Flow { columns, ..Flow::default() }, feed: Some(feed), outputs });
-    }
-    select.stage(runner, &job.lkm, &job.mapping.options).await?;
-    let results = select.describe(runner).await?;
-    let columns = target.receive(&results, select)?;
-    let query = exact::assign(select, &results, &columns);
-    let flow = Flow { columns, query: Some(query), may_read_target: target.may_be_read_by(select), ..Flow::default() };
-    Ok(Rows { flow, feed: None, outputs: results.into_iter().map(|(_, output)| output).collect() })
+/// Whether it is worth a look at the target to tell a first load from a later one.
+fn depends_on_full(job: &Job<'_>) -> bool {
+    let mentions = |text: &str| text.contains(Variables::FULL);
+    !job.mapping.full_options.is_empty()
+        || job.draft.variables().any(mentions)
+        || job.settings.iter().any(|setting| mentions(setting.value.span.text()))
 }
 
 fn check_atomicity(job: &Job<'_>, target: &Target, tasks: &[Task]) -> Result<()> {
-    let changes =
-        |task: &&Task| task.phase == Phase::Apply && matches!(task.action, Action::Execute(_) | Action::Transfer(_));
-    let allowed = match target.table.facts.atomicity().unwrap_or(target.link.technology().atomicity()) {
-        Atomicity::Transaction => usize::MAX,
-        Atomicity::Statement => 1,
-        Atomicity::None => 0,
+    let technology = target.link.technology();
+    let changes: Vec<&Task> = tasks
+        .iter()
+        .filter(|task| task.phase == Phase::Apply && matches!(task.action, Action::Execute(_) | Action::Transfer(_)))
+        .collect();
+    let is_atomic = match target.table.facts.atomicity().unwrap_or(technology.atomicity()) {
+        Atomicity::Transaction => {
+            technology.facts.has(fact::TRANSACTIONAL_DDL) || !changes.iter().any(|task| is_definition(task))
+        }
+        Atomicity::Statement => changes.len() <= 1,
+        Atomicity::None => changes.is_empty(),
     };
-    if !job.mapping.atomic || tasks.iter().filter(changes).count() <= allowed {
+    if is_atomic || !job.mapping.atomic {
         return Ok(());
     }
-    let (engine, table) = (target.link.technology().name(), &job.target);
-    Err(Diagnostic::failed(
-        "not-atomic",
-        format!("{engine} could not undo this load of `{table}` if it failed halfway"),
-    )
-    .at(&table.span)
-    .with_fix("if that is acceptable, set `atomic = false` in the mapping's header"))
+    let message = format!("{} could not undo this load of `{}` if it failed halfway", technology.name(), job.target);
+    let fault = Diagnostic::failed("not-atomic", message).at(&job.target.span);
+    let cause = changes.iter().find(|task| is_definition(task)).map(|task| format!("it commits at `{}`", task.name));
+    Err(cause
+        .into_iter()
+        .fold(fault, Diagnostic::with_note)
+        .with_fix("if that is acceptable, set `atomic = false` in the mapping's header"))
+}
+
+fn is_definition(task: &Task) -> bool {
+    let Action::Execute(statement) = &task.action else { return false };
+    let [Fragment::Code(code), ..] = statement.fragments() else { return false };
+    let word = code.split_whitespace().next().unwrap_or_default();
+    ["alter", "analyze", "create", "drop", "rename", "truncate"].iter().any(|verb| verb.eq_ignore_ascii_case(word))
 }

@@ -3,25 +3,28 @@
 use eltra_compiler::Output;
 use eltra_connector::Lookup;
 use eltra_project::{Datastore, Diagnostic, Model, Schema};
-use eltra_sql::{Column, Match, Name, Reference, Rule, Table, TableName, Type, fact};
+use eltra_sql::{Column, Match, Name, Reference, Rule, Table, TableName, Type, fact, sql};
 
+use super::order::ADDED;
 use crate::Result;
+use crate::control::{name_conditions, parent_of};
 use crate::job::Job;
 use crate::runner::{Progress, Runner};
 use crate::select::Select;
 use crate::servers::{Access, BAD_VALUE, Link, MISSING_TABLE};
 
-pub(super) struct Target {
+pub(crate) struct Target {
     datastore: Datastore,
-    pub(super) link: Link,
+    pub(crate) link: Link,
     /// With no columns while it is neither there nor modelled, until it has [received](Target::receive) the SELECT's.
-    pub(super) table: Table,
-    pub(super) exists: bool,
+    pub(crate) table: Table,
+    pub(crate) exists: bool,
+    pub(crate) model: Option<Model>,
 }
 
 impl Target {
     /// Waits for the target's other writers, and then reads its catalog.
-    pub(super) async fn lock(runner: &mut Runner<'_, '_>, job: &Job<'_>) -> Result<Self> {
+    pub(crate) async fn lock(runner: &mut Runner<'_, '_>, job: &Job<'_>) -> Result<Self> {
         let (datastore, schema) = (job.target.clone(), job.target_schema);
         (runner.engine.on_progress)(Progress::Started(&format!("Waiting for {datastore}")));
         let link = runner.servers.of(schema, runner.access()).await?;
@@ -34,6 +37,7 @@ impl Target {
         if runner.access() == Access::Write {
             link.call(async |client| client.lock(name.clone()).await).await?;
         }
+        let model = runner.engine.model_of(schema, &datastore.name, &runner.variables)?;
         let (table, exists) = match link
             .table(&Lookup::new(schema.physical.clone(), datastore.name.clone()), &datastore)
             .await
@@ -43,12 +47,22 @@ impl Target {
             Err(missing) if !schema.server.create_targets => {
                 return Err(missing.with_note(format!("server `{}` has `create_targets = false`", schema.server.name)));
             }
-            Err(_) => match runner.engine.model_of(schema, &datastore.name, &runner.variables)? {
-                Some(model) => (from_model(runner, &model, name, schema, &link).await?, false),
-                None => (Table { name, ..Table::default() }, false),
-            },
+            Err(_) => {
+                // As the catalog will name it, since its rejects and its position are found again by that name.
+                let usual = link.technology().facts.get(fact::DEFAULT_SCHEMA).map(Into::into);
+                let name = TableName { schema: name.schema.or(usual), ..name };
+                match &model {
+                    Some(model) => (from_model(runner, model, name, schema, &link).await?, false),
+                    None => (Table { name, ..Table::default() }, false),
+                }
+            }
         };
-        Ok(Self { datastore, link, table, exists })
+        Ok(Self { datastore, link, table, exists, model })
+    }
+
+    pub(crate) async fn is_empty(&self, runner: &Runner<'_, '_>) -> Result<bool> {
+        let any_row = sql!("select 1 as found from {table}", table = self.table);
+        Ok(!self.exists || runner.first_row(&self.link, &any_row).await?.is_none())
     }
 
     pub(super) fn destination(&self, output: &Output) -> Option<&Column> {
@@ -60,8 +74,15 @@ impl Target {
         Name::unquoted(&name.text).find(&self.table.columns, |column| &column.name)
     }
 
-    /// The target's column for each result column.
-    pub(super) fn receive(&mut self, results: &[(Column, Output)], select: &Select) -> Result<Vec<Column>> {
+    /// The target's column for each result column. It need not have those that are `optional`, and gets any other
+    /// that it lacks if it `adds`.
+    pub(super) fn receive(
+        &mut self,
+        results: &[(Column, Output)],
+        select: &Select,
+        optional: &[&str],
+        adds: bool,
+    ) -> Result<Vec<Column>> {
         let takes_any = self.table.columns.is_empty();
         let mut columns: Vec<Column> = Vec::new();
         for (position, (result, output)) in results.iter().enumerate() {
@@ -74,7 +95,19 @@ impl Target {
                 return Err(fault("unnamed-column", message).with_fix("add `as` and the name of a target column"));
             };
             let column = match self.find(name) {
+                _ if name.text.starts_with(ADDED) => {
+                    self.new_column(name, result, output, select).with(fact::column::EXTRA, "")
+                }
                 _ if takes_any => self.new_column(name, result, output, select),
+                Match::None if adds => {
+                    let mut column = self.new_column(name, result, output, select);
+                    column.facts.flag(fact::column::MISSING, self.exists);
+                    self.table.columns.push(column.clone());
+                    column
+                }
+                Match::None if optional.iter().any(|other| Name::unquoted(*other).matches(&name.text)) => {
+                    self.new_column(name, result, output, select).with(fact::column::EXTRA, "")
+                }
                 Match::One(column) if column.facts.has(fact::column::GENERATED) => {
                     let message = format!("`{}` computes its column `{}` itself", self.datastore, column.name);
                     return Err(fault("generated-column", message).with_fix("leave it out of the SELECT"));
@@ -83,6 +116,7 @@ impl Target {
                 Match::None | Match::Ambiguous(..) => {
                     let unknown =
                         fault("unknown-column", format!("`{}` has no column `{}`", self.datastore, name.text));
+                    let unknown = unknown.with_note("`add_columns = true` would add it");
                     return Err(unknown.suggesting(&name.text, self.table.columns.iter().map(|column| &column.name)));
                 }
             };
@@ -98,7 +132,8 @@ impl Target {
             columns.push(column);
         }
         if takes_any {
-            self.table.columns.clone_from(&columns);
+            self.table.columns =
+                columns.iter().filter(|column| !column.facts.has(fact::column::EXTRA)).cloned().collect();
         }
         Ok(columns)
     }
@@ -117,9 +152,7 @@ impl Target {
 
     /// TRUNCATE would wait for ever on this run's own reader, if that has the same tables under another login.
     pub(super) fn spare_readers_of(&mut self, select: &Select) {
-        let place = |link: &Link| link.technology().facts.get(fact::PLACE).map(String::from);
-        let is_twin = |link: &Link| *link != self.link && place(link).is_some() && place(link) == place(&self.link);
-        if select.sources.iter().any(|source| is_twin(&source.link)) {
+        if select.sources.iter().any(|source| source.link != self.link && source.link.shares(&self.link, fact::PLACE)) {
             self.table.facts.remove(fact::table::TRUNCATE);
         }
     }
@@ -141,23 +174,19 @@ async fn from_model(
     link: &Link,
 ) -> Result<Table> {
     let mut table = Table { name, ..model.table_on(link.technology()) };
+    name_conditions(&mut table, link.technology());
     for mut constraint in std::mem::take(&mut table.constraints) {
         if let Rule::References(reference) = &mut constraint.rule {
-            let parent_schema = match &reference.other_table.schema {
-                Some(logical) => {
-                    runner.engine.context.schema(&Name::unquoted(logical)).map_err(|unknown| unknown.at(&model.span))?
-                }
-                None => schema,
-            };
+            let datastore = parent_of(reference, model, schema);
+            let parent_schema = runner.engine.schema_of(&datastore)?;
             if runner.servers.of(parent_schema, Access::Read).await? != *link {
                 continue;
             }
-            let name = Name::unquoted(&reference.other_table.name);
-            let datastore =
-                Datastore { schema: Name::unquoted(&parent_schema.name), name: name.clone(), span: model.span.clone() };
-            let parent = match parent_schema.physical == schema.physical && name.matches(&table.name.name) {
-                true => table.clone(),
-                false => link.table(&Lookup::new(parent_schema.physical.clone(), name), &datastore).await?,
+            let parent = match parent_schema.physical == schema.physical && datastore.name.matches(&table.name.name) {
+                true => Table { constraints: model.table_on(link.technology()).constraints, ..table.clone() },
+                false => {
+                    link.table(&Lookup::new(parent_schema.physical.clone(), datastore.name.clone()), &datastore).await?
+                }
             };
             point_at(reference, &parent);
         }
@@ -169,6 +198,9 @@ async fn from_model(
 /// Spells the parent's names as it does.
 fn point_at(reference: &mut Reference, parent: &Table) {
     reference.other_table = parent.name.clone();
+    if reference.other_columns.is_empty() {
+        reference.other_columns = parent.primary_key().unwrap_or_default().into();
+    }
     for name in &mut reference.other_columns {
         if let Some(column) = Name::unquoted(&*name).find(&parent.columns, |column| &column.name).one() {
             name.clone_from(&column.name);

@@ -1,16 +1,17 @@
 //! Carries out tasks, or writes them down, and keeps the state of one run.
 
+mod statements;
 mod transfer;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use eltra_connector::{Client, Rows, Source};
+use eltra_connector::{Client, Rows};
 use eltra_plugin::{Action, Counter, Task};
 use eltra_project::{Diagnostic, Setting, Variables};
 use eltra_repository::{COMMIT_TASK, Counts, SessionLog, Status};
-use eltra_sql::{Column, Number, Sql, Technology, Type, Value};
+use eltra_sql::{Column, Number, Sql, Technology, Value};
 use serde::Serialize;
 
 use crate::feed::Feed;
@@ -43,6 +44,8 @@ pub(crate) enum Mode<'r, 'a> {
     Simulate(Vec<Statement>),
     /// Runs tasks, but logs and commits nothing.
     Query,
+    /// Runs tasks and commits, outside any session.
+    Amend,
 }
 
 /// What a plan's tasks work on.
@@ -53,12 +56,27 @@ pub(crate) struct Scene<'s> {
     pub(crate) settings: &'s [Setting],
 }
 
+impl<'s> Scene<'s> {
+    /// For tasks of the host's own.
+    pub(crate) fn on(link: &'s Link) -> Self {
+        Self { link, feed: None, settings: &[] }
+    }
+}
+
 pub(crate) struct Runner<'r, 'a> {
     pub(crate) engine: &'r Engine<'r>,
     pub(crate) servers: Servers<'r>,
     pub(crate) variables: Variables,
     pub(crate) mode: Mode<'r, 'a>,
     pub(crate) counts: Counts,
+    /// Whether a load that failed has committed its check.
+    pub(crate) has_kept_rejects: bool,
+    /// Tasks for when the load is over, each with its server.
+    pub(crate) clean_up: Vec<(Link, Task)>,
+    /// How many sources have been given a work table or a name.
+    pub(crate) named: usize,
+    /// What tasks have reported, and for how many rows.
+    findings: Vec<(String, u64)>,
     /// What tasks have bound.
     results: BTreeMap<String, Value>,
     /// From the start of the commit on, the run is not cancelled.
@@ -67,8 +85,21 @@ pub(crate) struct Runner<'r, 'a> {
 
 impl<'r, 'a> Runner<'r, 'a> {
     pub(crate) fn new(engine: &'r Engine<'r>, variables: Variables, mode: Mode<'r, 'a>) -> Self {
-        let (counts, results, committing) = Default::default();
-        Self { engine, servers: Servers::new(engine), variables, mode, counts, results, committing }
+        let (counts, has_kept_rejects, clean_up, named, findings, results, committing) = Default::default();
+        let servers = Servers::new(engine);
+        Self {
+            engine,
+            servers,
+            variables,
+            mode,
+            counts,
+            has_kept_rejects,
+            clean_up,
+            named,
+            findings,
+            results,
+            committing,
+        }
     }
 
     /// Does the work unless it is cancelled, and then closes every connection. No secret is left in a failure.
@@ -90,7 +121,7 @@ impl<'r, 'a> Runner<'r, 'a> {
     }
 
     pub(crate) fn access(&self) -> Access {
-        if let Mode::Run(_) = self.mode { Access::Write } else { Access::Read }
+        if let Mode::Run(_) | Mode::Amend = self.mode { Access::Write } else { Access::Read }
     }
 
     pub(crate) fn is_simulation(&self) -> bool {
@@ -108,7 +139,7 @@ impl<'r, 'a> Runner<'r, 'a> {
         Ok(())
     }
 
-    async fn run(&mut self, task: &Task, scene: Scene<'_>) -> Result<()> {
+    pub(crate) async fn run(&mut self, task: &Task, scene: Scene<'_>) -> Result<()> {
         let link = scene.link;
         if let Some(guard) = &task.guard
             && !self.is_simulation()
@@ -136,11 +167,13 @@ impl<'r, 'a> Runner<'r, 'a> {
                 let tally = self.transfer(feed(task, scene)?, link, into).await?;
                 (tally.rows.into(), (tally.filtered > 0).then(|| format!("rows filtered: {}", tally.filtered)))
             }
+            Action::Check(_) => return Err(misplaced_check(task)),
         };
         let rows = result.to_string().parse().ok();
         if let Some(counter) = task.counter {
             *self.counter(counter) += rows.unwrap_or(0);
         }
+        self.findings.extend(rows.filter(|rows| task.reports && *rows > 0).map(|rows| (task.name.clone(), rows)));
         self.results.extend(task.bind.clone().map(|name| (name, result)));
         self.end(rows, remark.as_deref()).await
     }
@@ -157,29 +190,18 @@ impl<'r, 'a> Runner<'r, 'a> {
         Ok(())
     }
 
-    pub(crate) async fn execute(&self, link: &Link, statement: &Sql) -> Result<u64> {
-        let statement = self.render(link.technology(), statement)?;
-        link.call(async |client| client.execute(statement).await).await
+    /// Undoes what came after the last savepoint, and commits the rest.
+    pub(crate) async fn keep_rejects(&mut self, link: &Link) {
+        self.servers.close_all_but(Some(link)).await;
+        self.has_kept_rejects = link.call(Client::undo).await.is_ok() && link.call(Client::commit).await.is_ok();
     }
 
-    pub(crate) async fn describe(&self, link: &Link, query: &Sql) -> Result<Vec<Column>> {
-        let query = self.render(link.technology(), query)?;
-        link.call(async |client| client.describe(query).await).await
-    }
-
-    async fn first_row(&self, link: &Link, query: &Sql) -> Result<Option<(Vec<Column>, Rows)>> {
-        let query = link.technology().first_row(query);
-        let described = self.describe(link, &query).await?;
-        let columns: Vec<Column> = described.into_iter().map(|column| Column::new(column.name, Type::Any)).collect();
-        let source = Source::Query(self.render(link.technology(), &query)?);
-        link.call(async |client| {
-            let (mut reading, mut first) = (client.read(source, columns.clone()).await?, None);
-            while let Some(batch) = reading.next().await? {
-                first = first.or((batch.count() > 0).then_some(batch));
-            }
-            first.map(|batch| Ok((columns, batch.decode()?))).transpose()
-        })
-        .await
+    /// What the checks found, as a sentence.
+    pub(crate) fn findings(&self) -> String {
+        let each: Vec<String> = self.findings.iter().map(|(what, rows)| format!("{what}: {rows}")).collect();
+        let rows =
+            if self.counts.errors == 1 { "1 row breaks".into() } else { format!("{} rows break", self.counts.errors) };
+        format!("{rows} a constraint [{}]", each.join(", "))
     }
 
     /// The text to send, with its secrets.
@@ -212,6 +234,7 @@ impl<'r, 'a> Runner<'r, 'a> {
                 let insert = self.render_masked(technology, &into.insert(&into.columns, &Sql::code(rows)))?;
                 format!("-- in bulk, from {}\n{insert}", feed.label.escape_debug())
             }
+            Action::Check(_) => return Err(misplaced_check(task)),
         };
         let Some(guard) = task.guard.as_ref().filter(|_| self.is_simulation()) else { return Ok(text) };
         Ok(format!("-- if this gives a row: {}\n{text}", self.render_masked(technology, guard)?.replace('\n', "\n-- ")))
@@ -223,7 +246,7 @@ impl<'r, 'a> Runner<'r, 'a> {
         match &mut self.mode {
             Mode::Run(log) => log.start_task(name, &sql).await.map_err(log_failure)?,
             Mode::Simulate(script) => script.push(Statement { name: name.into(), sql }),
-            Mode::Query => {}
+            Mode::Query | Mode::Amend => {}
         }
         Ok(!self.is_simulation())
     }
@@ -246,6 +269,10 @@ impl<'r, 'a> Runner<'r, 'a> {
 fn feed<'s>(task: &Task, scene: Scene<'s>) -> Result<&'s Feed> {
     let message = || format!("task `{}` asks for a transfer, but the rows are already on this server", task.name);
     scene.feed.ok_or_else(|| Diagnostic::failed("plugin", message()))
+}
+
+fn misplaced_check(task: &Task) -> Diagnostic {
+    Diagnostic::failed("plugin", format!("task `{}` asks for a check, which only an IKM can", task.name))
 }
 
 fn unrenderable(error: eltra_sql::RenderError) -> Diagnostic {

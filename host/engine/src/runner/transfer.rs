@@ -1,8 +1,9 @@
 //! Streams rows from one connector into another.
 
-use eltra_connector::{Class, Error, Tally};
+use eltra_connector::{Class, Error, Source, Tally};
 use eltra_project::Diagnostic;
-use eltra_sql::Table;
+use eltra_sql::fact::{self, column::NATIVE_FORM};
+use eltra_sql::{Column, Table, sql};
 
 use super::{Progress, Runner};
 use crate::Result;
@@ -17,7 +18,8 @@ enum Broken {
 
 impl Runner<'_, '_> {
     pub(super) async fn transfer(&mut self, feed: &Feed, link: &Link, into: &Table) -> Result<Tally> {
-        let (tally, written) = match self.pump(feed, link, into).await {
+        let (source, wanted) = (feed.source(self)?, self.wanted(feed, link, into).await?);
+        let (tally, written) = match self.pump(&feed.link, (source, wanted), link, into).await {
             Ok(counts) => counts,
             Err(Broken::Reader(error)) => return Err(feed.link.fault(self.placed(error, feed).await)),
             Err(Broken::Writer(error)) => return Err(link.fault(self.placed(error, feed).await)),
@@ -30,10 +32,28 @@ impl Runner<'_, '_> {
         Ok(Tally { rows: written, filtered: tally.filtered + tally.rows - written })
     }
 
-    async fn pump(&self, feed: &Feed, link: &Link, into: &Table) -> Result<(Tally, u64), Broken> {
-        let (mut reader, mut writer) = (feed.link.client().await, link.client().await);
-        let source = feed.source().map_err(Broken::Reader)?;
-        let mut reading = reader.read(source, feed.columns.clone()).await.map_err(Broken::Reader)?;
+    /// The feed's columns. Where both ends have one format, each says how the writer would take it undecoded.
+    async fn wanted(&self, feed: &Feed, link: &Link, into: &Table) -> Result<Vec<Column>> {
+        let mut wanted = feed.columns.clone();
+        if link.shares(&feed.link, fact::NATIVE_FORMAT) {
+            let written =
+                self.describe(link, &sql!("select {columns} from {into}", columns = into.columns, into)).await?;
+            for (column, written) in wanted.iter_mut().zip(written) {
+                written.facts.get(NATIVE_FORM).into_iter().for_each(|form| column.facts.set(NATIVE_FORM, form));
+            }
+        }
+        Ok(wanted)
+    }
+
+    async fn pump(
+        &self,
+        from: &Link,
+        (source, wanted): (Source, Vec<Column>),
+        to: &Link,
+        into: &Table,
+    ) -> Result<(Tally, u64), Broken> {
+        let (mut reader, mut writer) = (from.client().await, to.client().await);
+        let mut reading = reader.read(source, wanted).await.map_err(Broken::Reader)?;
         let mut writing = writer.write(into.name.clone(), into.columns.clone()).await.map_err(Broken::Writer)?;
         let mut moved = 0;
         loop {
@@ -55,11 +75,11 @@ impl Runner<'_, '_> {
     }
 
     /// Adds where in the source the error's row is, if it has a row and does not say.
-    async fn placed(&mut self, mut error: Error, feed: &Feed) -> Error {
+    pub(crate) async fn placed(&mut self, mut error: Error, feed: &Feed) -> Error {
         if let (None, Some(row)) = (&error.place, error.row)
             && let Ok(link) = self.servers.reconnect(&feed.link).await
         {
-            error.place = Feed { link, ..feed.clone() }.locate(Sought::Ordinal(row)).await;
+            error.place = Feed { link, ..feed.clone() }.locate(self, Sought::Ordinal(row)).await;
         }
         error
     }

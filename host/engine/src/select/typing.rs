@@ -4,11 +4,10 @@
 //! another kind. Any other is sniffed, and where its values leave a choice, the SELECT's use of it decides.
 
 use eltra_compiler::{Expects, Origin, Use};
-use eltra_connector::Lookup;
 use eltra_project::Diagnostic;
 use eltra_sql::{Column, Type, fact};
 
-use super::{Select, is_untyped};
+use super::Select;
 use crate::Result;
 
 impl Select {
@@ -29,13 +28,8 @@ impl Select {
             }
         }
         for origins in to_sniff.chunk_by(|one, next| one.source == next.source) {
-            let source = &mut self.sources[origins[0].source];
-            let sniff = origins.iter().map(|origin| source.table.columns[origin.column].name.clone()).collect();
-            let sniffed = source.link.table(&Lookup { sniff, ..source.lookup.clone() }, &source.datastore).await?;
-            for origin in origins {
-                let column = &mut source.table.columns[origin.column];
-                *column = sniffed.column(&column.name).unwrap_or(column).clone();
-            }
+            let positions: Vec<usize> = origins.iter().map(|origin| origin.column).collect();
+            self.sources[origins[0].source].sniff(&positions).await?;
         }
         let settled = to_sniff.iter().map(|origin| self.settle(*origin)).collect::<Result<Vec<Type>>>()?;
         to_sniff.into_iter().zip(settled).for_each(|(origin, ty)| self.column_mut(origin).ty = ty);
@@ -111,4 +105,9 @@ impl Select {
     fn column_mut(&mut self, origin: Origin) -> &mut Column {
         &mut self.sources[origin.source].table.columns[origin.column]
     }
+}
+
+/// Whether a column can be read as any type, so that one has to be chosen.
+fn is_untyped(column: &Column) -> bool {
+    column.facts.has(fact::column::UNTYPED) || column.ty == Type::Any
 }

@@ -5,11 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::rc::Rc;
 
 use eltra_sql::{Fragment, Name, Sql, TextPart};
 use sqlparser::dialect::{Dialect, GenericDialect, dialect_from_str};
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{self, Location, Token as Kind, TokenWithSpan, Tokenizer, Whitespace};
+use sqlparser::tokenizer::{self, Location, Token as Kind, TokenWithSpan, Tokenizer, Whitespace, Word};
 
 use crate::{Diagnostic, Located, Span, Variables, variables};
 
@@ -38,6 +39,16 @@ impl Token {
         }
     }
 
+    /// A word or a sign that Eltra adds to the author's text.
+    pub fn added(kind: Kind, span: &Span) -> Self {
+        let fragment = match &kind {
+            Kind::Word(word) if word.quote_style.is_some() => Fragment::Name(word.value.clone()),
+            other => Fragment::Code(other.to_string()),
+        };
+        let space = if matches!(kind, Kind::Word(_)) { " " } else { "" };
+        Self { kind, space: space.into(), fragment, variable: None, span: span.clone() }
+    }
+
     pub fn is_word(&self, text: &str) -> bool {
         matches!(&self.kind, Kind::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(text))
     }
@@ -46,7 +57,7 @@ impl Token {
 pub struct Tokens {
     pub list: Vec<Token>,
     pub span: Span,
-    dialect: Box<dyn Dialect>,
+    dialect: Rc<dyn Dialect>,
 }
 
 /// A table of a logical schema: `dw.customer`.
@@ -65,16 +76,24 @@ impl std::fmt::Display for Datastore {
 
 impl Datastore {
     pub fn parse(text: &Located<String>, variables: &Variables) -> Result<Self, Diagnostic> {
-        let tokens = Tokens::of_text(text, "generic", variables)?;
-        if let [schema, Token { kind: Kind::Period, .. }, name] = tokens.list.as_slice()
-            && let (Some(schema), Some(name)) = (schema.name(), name.name())
-        {
+        if let Some([schema, name]) = dotted_names(text, variables)? {
             return Ok(Self { schema, name, span: text.span.clone() });
         }
         let fault =
             Diagnostic::invalid("invalid-name", format!("`{}` is not a logical schema and a table", text.value));
         Err(fault.at(&text.span).with_fix("write it as \"dw.customer\", or as 'dw.\"odd name\"'"))
     }
+}
+
+/// `None` unless the text is so many names, with dots between them.
+pub fn dotted_names<const N: usize>(
+    text: &Located<String>,
+    variables: &Variables,
+) -> Result<Option<[Name; N]>, Diagnostic> {
+    let tokens = Tokens::of_text(text, "generic", variables)?;
+    let parts = tokens.list.split(|token| token.kind == Kind::Period);
+    let names: Option<Vec<Name>> = parts.map(|part| if let [only] = part { only.name() } else { None }).collect();
+    Ok(names.and_then(|names| names.try_into().ok()))
 }
 
 impl Tokens {
@@ -93,7 +112,12 @@ impl Tokens {
         let mut lexer =
             Lexer { dialect: &*dialect, variables, tokens: Vec::new(), space: String::new(), splicing: false };
         lexer.lex(text, place)?;
-        Ok(Self { list: lexer.tokens, span: span.clone(), dialect })
+        Ok(Self { list: lexer.tokens, span: span.clone(), dialect: dialect.into() })
+    }
+
+    /// Other tokens in the same grammar.
+    pub fn with(&self, list: Vec<Token>) -> Self {
+        Self { list, span: self.span.clone(), dialect: self.dialect.clone() }
     }
 
     /// A parser of the tokens in `range`. In its tree, a span gives a position in [`Tokens::list`]: see [`Tokens::index`].
@@ -143,6 +167,16 @@ impl Tokens {
         open.pop().map_or(Ok(()), |index| fault(index, "this bracket is never closed"))
     }
 
+    /// What stands between the commas that are outside all brackets.
+    pub fn items(&self) -> Vec<Vec<Token>> {
+        let mut depth = 0;
+        let items = self.list.split(|token| {
+            depth += i32::from(token.kind == Kind::LParen) - i32::from(token.kind == Kind::RParen);
+            depth == 0 && token.kind == Kind::Comma
+        });
+        items.filter(|item| !item.is_empty()).map(<[Token]>::to_vec).collect()
+    }
+
     /// All the text, as a part of a statement.
     pub fn enclosed_sql(&self) -> Result<Sql, Diagnostic> {
         self.check_enclosed().map(|()| self.sql(0..self.list.len()))
@@ -181,6 +215,7 @@ impl Lexer<'_> {
             Diagnostic::invalid("syntax", format!("this is not valid SQL: {}", error.message.to_lowercase()))
                 .at(&place(at..at + 1))
         })?;
+        let has_escapes = self.dialect.supports_string_literal_backslash_escape();
         for TokenWithSpan { token: kind, span } in lexed {
             let bytes = offsets.of(span.start)..offsets.of(span.end);
             let (written, span) = (&text[bytes.clone()], place(bytes.clone()));
@@ -197,7 +232,12 @@ impl Lexer<'_> {
                 }
                 (Kind::Whitespace(_), _) => self.space += if written.contains(['\r', '\n']) { "\n" } else { " " },
                 (_, Some((within, name))) if *within == bytes => self.variable(name, span)?,
-                (Kind::SingleQuotedString(_), Some(_)) => {
+                // The engine that gets it may take a backslash for an escape, where this grammar does not.
+                (Kind::SingleQuotedString(_), None) if written.contains('\\') && !has_escapes => {
+                    let text = written[1..written.len() - 1].replace("''", "'");
+                    self.push(kind, Fragment::Value(text.as_str().into()), None, span);
+                }
+                (Kind::SingleQuotedString(_), Some(_)) if !(has_escapes && written.contains('\\')) => {
                     let literal = |part: &str| TextPart::Literal(part.replace("''", "'"));
                     let (mut parts, mut from) = (Vec::new(), bytes.start + 1);
                     for (within, name) in inside {
@@ -208,9 +248,14 @@ impl Lexer<'_> {
                     parts.push(literal(&text[from..bytes.end - 1]));
                     self.push(kind, Fragment::Text(parts), Some(variables::Kind::Text), span);
                 }
-                (Kind::Word(word), _) if let Some(quote) = word.quote_style => {
+                (Kind::Word(Word { quote_style: Some(_), .. }) | Kind::DoubleQuotedString(_), _) => {
+                    let quote = written.chars().next().unwrap_or_default();
                     let name = written[1..written.len() - 1].replace(&format!("{quote}{quote}"), &quote.to_string());
                     self.push(Kind::make_word(&name, Some('"')), Fragment::Name(name), None, span);
+                }
+                (Kind::Word(_), Some((within, name))) if within.end == bytes.end && self.is_identifier(name) => {
+                    let word = format!("{}{}", &text[bytes.start..within.start], self.variables.value(name, &span)?.1);
+                    self.identifier(word, span);
                 }
                 (_, Some((_, name))) => {
                     let fault = Diagnostic::invalid(
@@ -254,19 +299,20 @@ impl Lexer<'_> {
                 // Its end must not run into what follows, as `-` and `-` would.
                 self.space += " ";
             }
-            (kind @ variables::Kind::Identifier, text) => {
-                self.push(
-                    Kind::make_word(&text.to_string(), Some('"')),
-                    Fragment::Name(text.to_string()),
-                    Some(kind),
-                    span,
-                );
-            }
+            (variables::Kind::Identifier, text) => self.identifier(text.to_string(), span),
             (kind, _) => {
                 self.push(Kind::Placeholder(format!("#{name}")), Fragment::Variable(name.into()), Some(kind), span)
             }
         }
         Ok(())
+    }
+
+    fn is_identifier(&self, name: &str) -> bool {
+        self.variables.get(name).is_some_and(|variable| variable.kind == variables::Kind::Identifier)
+    }
+
+    fn identifier(&mut self, name: String, span: Span) {
+        self.push(Kind::make_word(&name, Some('"')), Fragment::Name(name), Some(variables::Kind::Identifier), span);
     }
 
     fn push(&mut self, kind: Kind, fragment: Fragment, variable: Option<variables::Kind>, span: Span) {

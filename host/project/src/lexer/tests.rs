@@ -21,11 +21,12 @@ fn render(text: &str, who: &str) -> Result<String, String> {
 #[test]
 fn a_variable_becomes_what_its_type_and_place_allow() {
     for (text, sql) in [
-        ("a>=#N-:N", "a>=(-1)-(-1)"),
+        ("a>=#N-:N", "a>=(-1)- (-1)"),
         ("#WHO || #SALES.WHO", "'O''Neil' || 'O''Neil'"),
         ("'é''s #WHO #1 :WHO #WHOM'", "'é''s O''Neil #1 :WHO #WHOM'"),
         ("x::N, y[1:N], z #> w", "x::N, y[1:N], z #> w"),
         ("from dw.#TABLE", "from dw.\"a\"\"; b\""),
+        ("stg_#TABLE", "\"stg_a\"\"; b\""),
         ("(#FILTER)", "( x > (-1)   )"),
         ("\"#WHO\" -- #UNSET\r\n/* #UNSET */ 0x10", "\"#WHO\"  \n  0x10"),
     ] {

@@ -1,10 +1,35 @@
-//! Models: CREATE TABLE statements that say more of a table or a file than its server can.
+//! Models: statements that say more of a table or a file than its server can, and that define views and macros.
 
 mod parser;
 
 use eltra_sql::{Name, Rule, Table, Technology};
 
-use crate::{Diagnostic, Faults, Span, Tokens, Variables};
+use crate::{Diagnostic, Faults, Located, Span, Token, Tokens, Variables};
+
+/// Those of one logical schema.
+#[derive(Default)]
+pub struct Models {
+    pub tables: Vec<Model>,
+    pub views: Vec<View>,
+    pub macros: Vec<Macro>,
+}
+
+pub struct View {
+    pub name: Located<Name>,
+    pub select: Span,
+}
+
+pub struct Macro {
+    pub name: Located<Name>,
+    pub parameters: Vec<Name>,
+    pub body: Vec<Token>,
+}
+
+enum Statement {
+    Table(Box<Model>),
+    View(View),
+    Macro(Macro),
+}
 
 pub struct Model {
     pub name: Name,
@@ -34,21 +59,40 @@ impl Model {
 }
 
 /// Adds a file's models to those of its schema. A fault ends its statement, not the file.
-pub(crate) fn parse(file: &Span, variables: &Variables, models: &mut Vec<Model>, faults: &mut Faults) {
-    let Some(tokens) = faults.keep(Tokens::of_span(file, "generic", variables)) else { return };
+pub(crate) fn parse(file: &Span, variables: &Variables, models: &mut Models, faults: &mut Faults) {
+    // A variable with no value is a fault of the mapping that needs it, not of all that share the file.
+    let mut variables = variables.clone();
+    variables.fill_with_samples();
+    let Some(tokens) = faults.keep(Tokens::of_span(file, "generic", &variables)) else { return };
     let mut start = 0;
     for statement in tokens.list.split(|token| token.kind == sqlparser::tokenizer::Token::SemiColon) {
         let range = start..start + statement.len();
         start = range.end + 1;
-        let Some(model) = (!range.is_empty()).then(|| faults.keep(parser::create_table(&tokens, range))).flatten()
-        else {
-            continue;
-        };
-        if models.iter().any(|other| model.name.matches(&other.name.text)) {
-            faults.push(
-                Diagnostic::invalid("duplicate-name", format!("`{}` has two models", model.name)).at(&model.span),
-            );
+        if !range.is_empty() {
+            faults.keep(parser::statement(&tokens, range).and_then(|statement| models.add(statement)));
         }
-        models.push(model);
+    }
+}
+
+impl Models {
+    fn add(&mut self, statement: Statement) -> Result<(), Diagnostic> {
+        let datastores =
+            self.tables.iter().map(|model| &model.name).chain(self.views.iter().map(|view| &view.name.value));
+        let (name, span, taken): (&Name, &Span, Vec<&Name>) = match &statement {
+            Statement::Table(model) => (&model.name, &model.span, datastores.collect()),
+            Statement::View(view) => (&view.name, &view.name.span, datastores.collect()),
+            Statement::Macro(new) => {
+                (&new.name, &new.name.span, self.macros.iter().map(|old| &old.name.value).collect())
+            }
+        };
+        if taken.iter().any(|other| name.matches(&other.text)) {
+            return Err(Diagnostic::invalid("duplicate-name", format!("`{name}` has two models")).at(span));
+        }
+        match statement {
+            Statement::Table(model) => self.tables.push(*model),
+            Statement::View(view) => self.views.push(view),
+            Statement::Macro(new) => self.macros.push(new),
+        }
+        Ok(())
     }
 }

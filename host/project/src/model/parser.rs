@@ -10,7 +10,7 @@ use sqlparser::dialect::{Dialect, GenericDialect, Precedence};
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token as Kind;
 
-use super::Model;
+use super::{Macro, Model, Statement, View};
 use crate::{Diagnostic, Located, Token, Tokens};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
@@ -21,24 +21,22 @@ const COLUMN_OPTIONS: [&str; 1] = ["format"];
 /// Eltra reads these as another type, but a table is created with them as written.
 const KEPT_AS_WRITTEN: [&str; 2] = ["char(", "jsonb"];
 
-pub(super) fn create_table(tokens: &Tokens, range: Range<usize>) -> Result<Model> {
+pub(super) fn statement(tokens: &Tokens, range: Range<usize>) -> Result<Statement> {
     let mut reader =
         Reader { tokens, rest: range, table: Table::default(), quoted_columns: Vec::new(), named: Vec::new() };
-    reader.expect(&["create", "table"])?;
-    reader.eat(&["if", "not", "exists"]);
-    let name = reader.name()?;
-    reader.table.name.name.clone_from(&name.text);
-    if !reader.is_next("with") {
-        reader.list(Reader::element)?;
+    reader.expect(&["create"])?;
+    reader.eat(&["or", "replace"]);
+    if reader.eat(&["view"]) {
+        let (name, body) = (reader.name()?, reader.body()?);
+        Ok(Statement::View(View { name, select: body[0].span.to(&body[body.len() - 1].span) }))
+    } else if reader.eat(&["function"]) {
+        let (name, parameters) = (reader.name()?, reader.list(|reader| Ok(reader.name()?.value))?);
+        Ok(Statement::Macro(Macro { name, parameters, body: reader.body()?.into() }))
+    } else if reader.eat(&["table"]) {
+        Ok(Statement::Table(Box::new(reader.table()?)))
+    } else {
+        Err(reader.unexpected("`table`, `view` or `function`"))
     }
-    if reader.eat(&["with"]) {
-        reader.table.facts = reader.options(&TABLE_OPTIONS)?;
-    }
-    if !reader.rest.is_empty() {
-        return Err(reader.unexpected("`with (…)` or `;`"));
-    }
-    reader.resolve_columns()?;
-    Ok(Model { name: name.value, span: name.span, table: reader.table, quoted_columns: reader.quoted_columns })
 }
 
 struct Reader<'a> {
@@ -51,6 +49,31 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    fn table(mut self) -> Result<Model> {
+        self.eat(&["if", "not", "exists"]);
+        let name = self.name()?;
+        self.table.name.name.clone_from(&name.text);
+        if !self.is_next("with") {
+            self.list(Reader::element)?;
+        }
+        if self.eat(&["with"]) {
+            self.table.facts = self.options(&TABLE_OPTIONS)?;
+        }
+        if !self.rest.is_empty() {
+            return Err(self.unexpected("`with (…)` or `;`"));
+        }
+        self.resolve_columns()?;
+        Ok(Model { name: name.value, span: name.span, table: self.table, quoted_columns: self.quoted_columns })
+    }
+
+    /// All that follows `as`.
+    fn body(&mut self) -> Result<&'a [Token]> {
+        self.expect(&["as"])?;
+        let body = &self.tokens.list[self.rest.clone()];
+        self.tokens.with(body.into()).check_enclosed()?;
+        if body.is_empty() { Err(self.unexpected("SQL")) } else { Ok(body) }
+    }
+
     fn element(&mut self) -> Result<()> {
         let starts_constraint = |word: &&str| self.is_next(word);
         if ["constraint", "primary", "unique", "foreign", "check"].iter().any(starts_constraint) {

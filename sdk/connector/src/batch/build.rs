@@ -55,7 +55,7 @@ impl BatchBuilder {
         let rows = RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?;
         let mut writer = StreamWriter::try_new(Vec::with_capacity(size), rows.schema_ref())?;
         writer.write(&rows)?;
-        Ok(Batch { ipc: writer.into_inner()?.into(), count: rows.num_rows() as u64, progress: None })
+        Ok(Batch { ipc: writer.into_inner()?.into(), count: rows.num_rows() as u64, native: false, progress: None })
     }
 }
 

@@ -16,11 +16,21 @@ pub use rows::Rows;
 pub struct Batch {
     pub(crate) ipc: Bytes,
     pub(crate) count: u64,
+    pub(crate) native: bool,
     /// How much of the source has been read, from 0 to 1.
     pub progress: Option<f32>,
 }
 
 impl Batch {
+    /// Rows that only a connector of the same [format](eltra_sql::fact::NATIVE_FORMAT) can read.
+    pub fn native(rows: Bytes, count: u64) -> Self {
+        Self { ipc: rows, count, native: true, progress: None }
+    }
+
+    pub fn as_native(&self) -> Option<&Bytes> {
+        self.native.then_some(&self.ipc)
+    }
+
     pub fn count(&self) -> u64 {
         self.count
     }

@@ -134,10 +134,10 @@ impl Wire for Lookup {
 
 /// The messages that carry one batch.
 pub(super) fn cut(batch: Batch) -> impl Iterator<Item = wire::Rows> {
-    let Batch { ipc, count, progress } = batch;
+    let Batch { ipc, count, native, progress } = batch;
     (0..ipc.len()).step_by(MESSAGE_BYTES).map(move |start| {
         let end = ipc.len().min(start + MESSAGE_BYTES);
-        wire::Rows { ipc: ipc.slice(start..end), continues: end < ipc.len(), count, progress }
+        wire::Rows { ipc: ipc.slice(start..end), continues: end < ipc.len(), count, native, progress }
     })
 }
 
@@ -148,7 +148,7 @@ pub(super) struct Joiner(Vec<u8>);
 impl Joiner {
     /// Gives the batch that `rows` completes.
     pub(super) fn push(&mut self, rows: wire::Rows) -> Result<Option<Batch>> {
-        let wire::Rows { mut ipc, continues, count, progress } = rows;
+        let wire::Rows { mut ipc, continues, count, native, progress } = rows;
         if continues || !self.0.is_empty() {
             if self.0.len() + ipc.len() > BATCH_BYTES {
                 return Err(Error::new(Class::Resource, "a batch of rows is larger than 2 GiB"));
@@ -159,7 +159,7 @@ impl Joiner {
             }
             ipc = Bytes::from(std::mem::take(&mut self.0));
         }
-        Ok(Some(Batch { ipc, count, progress }))
+        Ok(Some(Batch { ipc, count, native, progress }))
     }
 
     /// Checks that the rows did not end inside a batch.

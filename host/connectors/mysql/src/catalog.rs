@@ -1,0 +1,187 @@
+//! Reads tables from the server's catalog.
+
+use eltra_connector::{Lookup, Result};
+use eltra_sql::{Column, Constraint, Reference, Rule, Sql, Table, TableName, Type, fact, sql};
+use mysql_async::Row;
+use mysql_async::prelude::Queryable;
+
+use crate::error::OrError;
+use crate::facts::{Flavour, only_if, refuse_null};
+use crate::session::Session;
+use crate::types::classify;
+
+const TABLES: &str = "select table_name from information_schema.tables where table_schema = ? order by 1";
+
+const KIND: &str = "select table_type = 'VIEW', coalesce(transactions = 'YES', true)
+    from information_schema.tables left join information_schema.engines using (engine)
+    where table_schema = ? and table_name = ?";
+
+/// A key on the start of a text, or on an expression, is not one on its columns.
+const KEYS: &str = "select index_name, if(sub_part is null, column_name, null) from information_schema.statistics
+    where table_schema = ? and table_name = ? and non_unique = 0 order by index_name, seq_in_index";
+
+/// The foreign keys from and to a table.
+const REFERENCES: &str = "select constraint_schema, table_name, constraint_name, unique_constraint_schema,
+        referenced_table_name, delete_rule not in ('RESTRICT', 'NO ACTION')
+    from information_schema.referential_constraints
+    where (constraint_schema = ? and table_name = ?) or (unique_constraint_schema = ? and referenced_table_name = ?)";
+const REFERENCE_COLUMNS: &str = "select column_name, referenced_column_name from information_schema.key_column_usage
+    where table_schema = ? and table_name = ? and constraint_name = ? and referenced_column_name is not null
+    order by ordinal_position";
+
+const MARIADB_CHECKS: &str = "select constraint_name, check_clause from information_schema.check_constraints
+    where constraint_schema = ? and table_name = ?";
+/// MySQL shows a condition with its quotes escaped.
+const MYSQL_CHECKS: &str = "select constraint_name, replace(check_clause, char(92, 39 using utf8mb4), char(39 using utf8mb4))
+    from information_schema.table_constraints join information_schema.check_constraints using (constraint_schema, constraint_name)
+    where table_schema = ? and table_name = ?";
+
+impl Session {
+    pub(crate) async fn tables(&mut self, schema: Option<&str>) -> Result<Vec<String>> {
+        self.connection.exec(TABLES, (schema.unwrap_or(&self.database),)).await.or_error()
+    }
+
+    pub(crate) async fn table(&mut self, lookup: &Lookup) -> Result<Table> {
+        let schema = lookup.schema.clone().unwrap_or(self.database.clone());
+        let name = lookup.choose(self.tables(Some(&schema)).await?, |name| name)?;
+        let place = (schema.clone(), name.clone());
+        let mut table = Table { name: TableName { schema: Some(schema), name }, ..Table::default() };
+        table.columns = self.columns(&table.name).await?;
+
+        let (is_view, is_transactional) =
+            self.connection.exec_first(KIND, place.clone()).await.or_error()?.unwrap_or((false, true));
+        let has_odd_column = table.columns.iter().any(|column| column.facts.has(fact::EXACT));
+        table.facts.flag(fact::table::SHARES_ROWS, is_view);
+        table.facts.flag(fact::table::NO_BULK_PATH, is_view || !is_transactional || has_odd_column);
+        if !is_transactional {
+            table.facts.set(fact::ATOMICITY, "none");
+        }
+        if !is_view {
+            self.add_constraints(&mut table, &place).await?;
+            self.add_references(&mut table, &place).await?;
+            self.add_indexes(&mut table).await?;
+        }
+        Ok(table)
+    }
+
+    /// Of a private table too, which the information schema does not show.
+    pub(crate) async fn columns(&mut self, table: &TableName) -> Result<Vec<Column>> {
+        let show = sql!("show full columns from {table}", table).render(&self.technology)?;
+        let declared: Vec<Row> = self.connection.query(show).await.or_error()?;
+        let field = |row: &Row, name: &str| row.get::<Option<String>, _>(name).flatten().unwrap_or_default();
+        let names = Sql::join(", ", declared.iter().map(|row| Sql::name(field(row, "Field"))));
+        let select = sql!("select {names} from {table}", names, table).render(&self.technology)?;
+        let columns = self.prepare(&select).await?.columns();
+        let columns = columns.iter().zip(&declared).map(|(described, row)| {
+            let (native, extra) = (field(row, "Type"), field(row, "Extra").to_lowercase());
+            let mut column = Column {
+                nullable: field(row, "Null") == "YES",
+                ..Column::new(field(row, "Field"), classify(described))
+            };
+            refine(&mut column, &native);
+            let (facts, is_counter) = (&mut column.facts, extra.contains("auto_increment"));
+            match field(row, "Collation").as_str() {
+                "" => facts.set(fact::column::NATIVE_TYPE, &native),
+                collation => facts.set(fact::column::NATIVE_TYPE, format!("{native} collate {collation}")),
+            }
+            facts.flag(fact::column::COUNTER, is_counter);
+            facts.flag(fact::column::HIDDEN, extra.contains("invisible"));
+            facts.flag(fact::column::GENERATED, extra.contains(" generated"));
+            if is_counter || (native.starts_with("timestamp") && !column.nullable) {
+                facts.set(fact::column::FILLS_NULLS, refuse_null());
+            }
+            column
+        });
+        Ok(columns.collect())
+    }
+
+    async fn add_constraints(&mut self, table: &mut Table, place: &(String, String)) -> Result<()> {
+        let parts: Vec<(String, Option<String>)> = self.connection.exec(KEYS, place.clone()).await.or_error()?;
+        for key in parts.chunk_by(|one, next| one.0 == next.0) {
+            let Some(columns) = key.iter().map(|(_, column)| column.clone()).collect() else { continue };
+            table.constraints.push(match key[0].0.as_str() {
+                "PRIMARY" => Constraint { name: None, rule: Rule::PrimaryKey(columns) },
+                name => Constraint { name: Some(name.into()), rule: Rule::Unique(columns) },
+            });
+        }
+        let query = if self.flavour == Flavour::MariaDb { MARIADB_CHECKS } else { MYSQL_CHECKS };
+        let checks: Vec<(String, String)> = self.connection.exec(query, place.clone()).await.or_error()?;
+        let check = |(name, condition): (String, String)| Constraint {
+            name: Some(name),
+            rule: Rule::Check(Sql::code(condition)),
+        };
+        table.constraints.extend(checks.into_iter().map(check));
+        Ok(())
+    }
+
+    async fn add_references(&mut self, table: &mut Table, (schema, name): &(String, String)) -> Result<()> {
+        let keys: Vec<(String, String, String, String, String, bool)> =
+            self.connection.exec(REFERENCES, (schema, name, schema, name)).await.or_error()?;
+        for (child_schema, child, key, parent_schema, parent, cascades) in keys {
+            let pairs: Vec<(String, String)> =
+                self.connection.exec(REFERENCE_COLUMNS, (&child_schema, &child, &key)).await.or_error()?;
+            let (from, to): (Vec<String>, Vec<String>) = pairs.into_iter().unzip();
+            let child = TableName { schema: Some(child_schema), name: child };
+            let parent = TableName { schema: Some(parent_schema), name: parent };
+            if parent == table.name {
+                table.referenced_by.push(Reference {
+                    columns: to.clone(),
+                    other_table: child.clone(),
+                    other_columns: from.clone(),
+                    cascades,
+                });
+            }
+            if child == table.name {
+                let rule =
+                    Rule::References(Reference { columns: from, other_table: parent, other_columns: to, cascades });
+                table.constraints.push(Constraint { name: Some(key), rule });
+            }
+        }
+        Ok(())
+    }
+
+    /// A foreign key cannot do without its index.
+    async fn add_indexes(&mut self, table: &mut Table) -> Result<()> {
+        let name = sql!("{table}", table = *table).render(&self.technology)?;
+        let shown: Option<(String, String)> =
+            self.connection.query_first(format!("show create table {name}")).await.or_error()?;
+        let references = table.constraints.iter().filter(|constraint| matches!(constraint.rule, Rule::References(_)));
+        let needed = references
+            .map(|constraint| constraint.rule.columns())
+            .chain(table.referenced_by.iter().map(|key| &*key.columns));
+        let starts: Vec<String> = needed.filter_map(|columns| Some(format!("(\"{}\"", columns.first()?))).collect();
+        for line in
+            shown.iter().flat_map(|(_, definition)| definition.lines()).map(|line| line.trim().trim_end_matches(','))
+        {
+            if let Some((index, _)) = line.strip_prefix("KEY \"").and_then(|rest| rest.split_once("\" ("))
+                && !starts.iter().any(|start| line.contains(start))
+            {
+                table.facts.set(
+                    &[fact::table::DROP_INDEX, index].concat(),
+                    format!("alter table {name} drop key \"{index}\""),
+                );
+                table.facts.set(&[fact::table::CREATE_INDEX, index].concat(), format!("alter table {name} add {line}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Adds what only the declared type tells, above all of the types that bend a value without so much as a warning.
+fn refine(column: &mut Column, native: &str) {
+    let (keyword, rest) = native.split_once('(').unwrap_or((native, ""));
+    let limits = rest.rsplit_once(')').map_or("", |(limits, _)| limits);
+    column.facts.flag(fact::column::PADDED, keyword == "char");
+    let unchanged = match (keyword, limits.split_once(',')) {
+        ("uuid", _) => return column.ty = Type::Uuid,
+        ("enum", _) => format!("cast(convert({{value}} using utf8mb4) as binary) in ({limits})"),
+        ("binary", _) => format!("length({{value}}) = {limits}"),
+        ("year", _) => "({value} = 0 or {value} >= 1901) and {value} = round({value})".into(),
+        ("bit", _) => "{value} = round({value})".into(),
+        ("float" | "double", Some((_, scale))) => format!("round({{value}}, {scale}) = {{value}}"),
+        _ => return,
+    };
+    column
+        .facts
+        .set(fact::EXACT, only_if(&unchanged, if keyword == "bit" { "cast({value} as unsigned)" } else { "{value}" }));
+}

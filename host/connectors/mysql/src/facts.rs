@@ -1,0 +1,108 @@
+//! What MySQL and MariaDB can do, and how they spell it.
+
+use eltra_sql::{Facts, Technology, fact};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Flavour {
+    MySql,
+    MariaDb,
+}
+
+/// SQL has no way to raise an error, but an overflow does. It depends on the row, so that it is not worked out early.
+const REFUSE: &str = "when exp(1000 + coalesce(length({value}), 0)) then null";
+const WHOLE: &str = "{value} = round({value})";
+const SAME_MOMENT: &str = "cast({value} as datetime({precision})) = {value}";
+
+/// By a type's keyword: the condition under which storing a value changes nothing. Strict mode sees to its range.
+const UNCHANGED: [(&str, &str); 13] = [
+    ("boolean", "{value} in (0, 1)"),
+    ("smallint", WHOLE),
+    ("integer", WHOLE),
+    ("bigint", WHOLE),
+    ("decimal", "cast({value} as decimal{limits}) = {value}"),
+    ("numeric", "cast({value} as decimal(65,30)) = {value}"),
+    ("real", "cast(cast(cast({value} as float) as char) as decimal(65,30)) = {value}"),
+    ("double", "cast(cast(cast({value} as double) as char) as decimal(65,30)) = {value}"),
+    ("varchar", "char_length({value}) <= {limits}"),
+    ("date", "cast({value} as date) = {value}"),
+    ("time", "cast({value} as time({precision})) = {value}"),
+    ("timestamp", SAME_MOMENT),
+    ("timestamptz", SAME_MOMENT),
+];
+
+const NUMBER: &str = "[-+]?([0-9]{1,35}[.]?|[0-9]{0,35}[.][0-9]{1,30}0*)";
+const CLOCK: &str = "[0-9]{1,2}:[0-9]{2}(:[0-9]{2}([.][0-9]{1,6}0*)?)?";
+const READ_BOOLEAN: &str = "case when {value} is null then null \
+    when lower(trim({value})) in ('true', 't', 'yes', 'y', '1') then 1 \
+    when lower(trim({value})) in ('false', 'f', 'no', 'n', '0') then 0";
+
+/// Gives `result` if the value is NULL or the condition holds, and else fails.
+pub(crate) fn only_if(condition: &str, result: &str) -> String {
+    format!("case when {{value}} is null or {condition} then {result} {REFUSE} end")
+}
+
+pub(crate) fn refuse_null() -> String {
+    format!("case when {{value}} is not null then {{value}} {REFUSE} end")
+}
+
+/// `collation` is that of the `database`, which work tables take so that they join its tables.
+pub(crate) fn technology(flavour: Flavour, database: &str, collation: &str) -> Technology {
+    let (name, binary) = match flavour {
+        Flavour::MySql => ("MySQL", "utf8mb4_0900_bin"),
+        Flavour::MariaDb => ("MariaDB", "utf8mb4_nopad_bin"),
+    };
+    let unicode = if collation.starts_with("utf8mb4_") { "" } else { " character set utf8mb4" };
+    let (long_text, comparable) =
+        (format!("longtext{unicode}"), format!("convert({{value}} using utf8mb4) collate {binary}"));
+    let facts = [
+        (fact::NAME, name),
+        (fact::SYNTAX, "mysql"),
+        (fact::ATOMICITY, "transaction"),
+        (fact::QUOTE, "`"),
+        (fact::NAME_LENGTH, "64"),
+        (fact::BACKSLASH_ESCAPES, ""),
+        ("type.numeric", "decimal(65,30)"),
+        ("type.real", "float"),
+        ("type.varchar", &format!("varchar{{limits}}{unicode}")),
+        ("type.text", &long_text),
+        ("type.json", &long_text),
+        ("type.other", &long_text),
+        ("type.any", &long_text),
+        ("type.uuid", "char(36)"),
+        ("type.binary", "longblob"),
+        ("type.time", "time({precision})"),
+        ("type.timestamp", "datetime({precision})"),
+        // Its own TIMESTAMP ends in 2038.
+        ("type.timestamptz", "datetime({precision})"),
+        (fact::NUMBERED_TYPE, "bigint auto_increment primary key"),
+        (fact::INDEXED_TEXT_TYPE, &format!("varchar(255){unicode}")),
+        (fact::KEY_TEXT_TYPE, &format!("varchar{{limits}} character set utf8mb4 collate {binary}")),
+        ("read-text.boolean", &format!("{READ_BOOLEAN} {REFUSE} end")),
+        ("comparable.text", &comparable),
+        ("comparable.varchar", &comparable),
+        ("comparable.json", &comparable),
+        (fact::SAME, "{a} <=> {b}"),
+        (fact::KEY_HINT, "{a} <=> {b}"),
+        (fact::DELETE, "delete t from {table} as t\nwhere {condition}"),
+        (fact::UPDATE_FROM, "update {table} as t, {source} as s\nset {assignments}\nwhere {condition}"),
+        (fact::ASSIGNED_COLUMN, "t.{column}"),
+        (fact::DEFAULT_SCHEMA, database),
+        (fact::TEMPORARY_SCHEMA, database),
+        (fact::CREATE_TEMPORARY, "create temporary table {table} ({definition}) engine = InnoDB"),
+        (fact::INLINE_INDEX, "index ({columns})"),
+        (fact::INDEX_PREFIX, &format!("{{column}}({})", fact::LONGEST_INDEXED)),
+    ];
+    let mut facts: Facts = facts.into_iter().collect();
+    for (keyword, unchanged) in UNCHANGED {
+        facts.set(&[fact::EXACT, keyword].concat(), only_if(unchanged, "{value}"));
+    }
+    let moment = format!("[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}([ T]{CLOCK})?");
+    let numbers =
+        ["smallint", "integer", "bigint", "decimal", "numeric", "real", "double"].map(|keyword| (keyword, NUMBER));
+    let moments = ["date", "timestamp", "timestamptz"].map(|keyword| (keyword, moment.as_str()));
+    for (keyword, spelling) in numbers.into_iter().chain(moments).chain([("time", CLOCK)]) {
+        let read = only_if(&format!("{{value}} regexp '^ *{spelling} *$'"), "cast({value} as {type})");
+        facts.set(&[fact::READ_TEXT, keyword].concat(), read);
+    }
+    Technology { facts }
+}

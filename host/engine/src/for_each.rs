@@ -1,0 +1,66 @@
+//! The jobs that a mapping's file stands for: one, or under `for_each` one for each table that matches.
+
+use eltra_project::{Diagnostic, Faults, Kind, Located, Schema, Variables};
+use eltra_sql::Name;
+use glob::{MatchOptions, Pattern};
+
+use crate::job::Job;
+use crate::runner::{Mode, Runner};
+use crate::servers::Access;
+use crate::{Engine, Result, kept};
+
+const TABLE: &str = "TABLE";
+
+impl<'a> Engine<'a> {
+    /// `name` may also be that of one job. Not `online`, a made-up table stands for those of `for_each`.
+    pub(crate) async fn jobs(&self, name: &str, variables: &Variables, online: bool) -> Result<Vec<Job<'a>>, Faults> {
+        let (file, only) = name.split_once('/').map_or((name, None), |(file, table)| (file, Some(table)));
+        let mapping = self.project.mapping(file)?;
+        let Some(for_each) = &mapping.for_each else {
+            let mapping = if only.is_some() { self.project.mapping(name)? } else { mapping };
+            return Ok(vec![Job::new(self, name.into(), mapping, variables.clone())?]);
+        };
+        let job = |table: &str| {
+            let mut variables = variables.clone();
+            variables.declare(TABLE, Kind::Identifier, Some(table.into()));
+            Job::new(self, format!("{file}/{table}"), self.project.mapping(file)?, variables)
+        };
+        let ((schema, pattern), sample) = (self.parse_pattern(for_each)?, job("table")?);
+        if !online {
+            return Ok(vec![sample]);
+        }
+        let any_case = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
+        let all = self.tables_of(schema).await?;
+        let matching: Vec<&String> = all.iter().filter(|table| pattern.matches_with(table, any_case)).collect();
+        let chosen: Vec<_> = matching.iter().filter(|table| only.is_none_or(|only| only == **table)).collect();
+        if chosen.is_empty() {
+            let wanted = only.unwrap_or(pattern.as_str());
+            let fault =
+                Diagnostic::failed("unknown-table", format!("no table of `{}` matches `{wanted}`", schema.name));
+            return Err(fault.at(&for_each.span).suggesting(wanted, &all).into());
+        }
+        chosen.into_iter().map(|table| job(table)).collect()
+    }
+
+    fn parse_pattern(&self, text: &Located<String>) -> Result<(&'a Schema, Pattern)> {
+        let parts = text.split_once('.').and_then(|(schema, pattern)| Some((schema, Pattern::new(pattern).ok()?)));
+        let malformed = || {
+            Diagnostic::invalid("invalid-name", "`for_each` must be a logical schema and a pattern, such as \"shop.*\"")
+        };
+        let (schema, pattern) = parts.ok_or_else(|| malformed().at(&text.span))?;
+        Ok((self.context.schema(&Name::unquoted(schema)).map_err(|unknown| unknown.at(&text.span))?, pattern))
+    }
+
+    /// In order of name, and without those that Eltra keeps there itself.
+    pub(crate) async fn tables_of(&self, schema: &Schema) -> Result<Vec<String>> {
+        let list = async |runner: &mut Runner<'_, '_>| {
+            let link = runner.servers.of(schema, Access::Read).await?;
+            link.call(async |client| client.list(schema.physical.clone()).await).await
+        };
+        let mut tables = Runner::new(self, self.variables.clone(), Mode::Query).supervise(list).await?;
+        tables.retain(|table| !kept::is_kept(self.plugins, table));
+        tables.sort();
+        tables.dedup();
+        Ok(tables)
+    }
+}

@@ -1,0 +1,145 @@
+//! Positions, as the target's database keeps them. docs/incremental.md describes the two tables.
+
+use eltra_connector::Cell;
+use eltra_plugin::{Flow, Task, definition};
+use eltra_project::Schema;
+use eltra_sql::{Column, Sql, Table, ToSql, Type, Value, sql};
+use serde::Serialize;
+
+use super::Watermark;
+use super::overlap::digest;
+use crate::control::Control;
+use crate::job::Job;
+use crate::runner::{Runner, Scene};
+use crate::servers::Link;
+use crate::{Engine, Result, kept};
+
+pub(crate) const POSITION_TABLES: [&str; 2] = ["eltra_position", "eltra_position_row"];
+const FIELDS: [&str; 9] = ["id", "mapping", "source", "target", "mark", "read_from", "read_after", "digested", "saved"];
+pub(super) const DIGEST: Type = Type::Text { length: Some(32) };
+
+#[derive(Clone, Default, Serialize)]
+pub struct Position {
+    #[serde(skip)]
+    pub(super) id: String,
+    pub mapping: String,
+    pub source: String,
+    pub target: String,
+    /// The highest value so far.
+    pub mark: Option<String>,
+    /// The next window starts at this value.
+    #[serde(skip)]
+    pub(super) read_from: Option<String>,
+    /// And after this one, which a person set.
+    #[serde(skip)]
+    pub(super) read_after: Option<String>,
+    /// The source's columns that the digests are of.
+    #[serde(skip)]
+    pub(super) digested: Vec<String>,
+    /// In UTC.
+    pub saved: String,
+}
+
+impl Position {
+    /// That of a job which has read nothing yet.
+    pub(super) fn new(engine: &Engine<'_>, job: &Job<'_>, watermark: &Watermark, target: &Table) -> Result<Self> {
+        let schema = engine.schema_of(&watermark.source)?;
+        let names = schema.physical.iter().chain([&watermark.source.name.text, &watermark.column.text]);
+        let names = names.map(|name| name.to_lowercase()).collect::<Vec<_>>().join(".");
+        let source = format!("{} {names}", schema.server.address(&engine.environment)?.place());
+        let (mapping, target, saved) = (job.name.clone(), target.name.to_string(), Control::now());
+        let id = format!("{:032x}", digest([&mapping, &source, &target, &saved].map(|text| Cell::Text(text))));
+        Ok(Self { id, mapping, source, target, saved, ..Self::default() })
+    }
+
+    pub(super) fn is_of(&self, other: &Self) -> bool {
+        (&self.mapping, &self.source, &self.target) == (&other.mapping, &other.source, &other.target)
+    }
+}
+
+/// Those in one work schema.
+pub(super) struct Positions {
+    pub(super) link: Link,
+    table: Table,
+    pub(super) digests: Table,
+    pub(super) all: Vec<Position>,
+}
+
+impl Positions {
+    pub(super) async fn read(runner: &Runner<'_, '_>, link: &Link, schema: &Schema) -> Result<Self> {
+        let [table, digests] = POSITION_TABLES.map(String::from);
+        let (table, digests) =
+            (kept::find(runner, link, schema, table).await?, kept::find(runner, link, schema, digests).await?);
+        let mut all = Vec::new();
+        if !table.columns.is_empty() {
+            let query = Flow::of(&table, &fields()).query.unwrap_or_default();
+            runner
+                .read(link, &query, |rows| {
+                    all.extend((0..rows.len()).map(|row| position(|field| rows.cell(row, field))))
+                })
+                .await?;
+        }
+        Ok(Self { link: link.clone(), table, digests, all })
+    }
+
+    /// Creates the tables that are missing. On some engines that commits.
+    pub(super) async fn prepare(&mut self, runner: &mut Runner<'_, '_>) -> Result<()> {
+        let digest_columns = vec![Column::new("id", DIGEST), Column::new("digest", DIGEST)];
+        for (table, columns) in [(&mut self.table, fields()), (&mut self.digests, digest_columns)] {
+            if table.columns.is_empty() {
+                table.columns = columns;
+                let create = definition::create_table(self.link.technology(), table);
+                runner
+                    .run(&Task::execute(&format!("Create {}", table.name.name), create), Scene::on(&self.link))
+                    .await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn remove(&self, runner: &mut Runner<'_, '_>, position: &Position) -> Result<()> {
+        for table in [&self.table, &self.digests] {
+            let delete = sql!("delete from {table} where id = {id}", table, id = Value::from(position.id.as_str()));
+            runner.run(&Task::execute("Forget the old position", delete), Scene::on(&self.link)).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn add(&self, runner: &mut Runner<'_, '_>, position: &Position) -> Result<()> {
+        let Position { id, mapping, source, target, mark, read_from, read_after, digested, .. } = position.clone();
+        let digested = serde_json::Value::from(digested).to_string();
+        let values = [
+            Some(id),
+            Some(mapping),
+            Some(source),
+            Some(target),
+            mark,
+            read_from,
+            read_after,
+            Some(digested),
+            Some(Control::now()),
+        ];
+        let values = Sql::join(", ", values.map(|text| text.map_or(Value::Null, Value::Text).to_sql()));
+        let insert = self.table.insert(&fields(), &sql!("values ({values})", values));
+        runner.run(&Task::execute("Save the position", insert), Scene::on(&self.link)).await
+    }
+
+    pub(super) async fn rename(&self, runner: &mut Runner<'_, '_>, position: &Position, mapping: &str) -> Result<()> {
+        let (table, id, mapping) = (&self.table, Value::from(position.id.as_str()), Value::from(mapping));
+        let update = sql!("update {table} set mapping = {mapping} where id = {id}", table, mapping, id);
+        runner.run(&Task::execute("Rename the position", update), Scene::on(&self.link)).await
+    }
+}
+
+fn fields() -> Vec<Column> {
+    FIELDS.iter().map(|name| Column::new(*name, if *name == "id" { DIGEST } else { Type::TEXT })).collect()
+}
+
+fn position<'r>(cell: impl Fn(usize) -> Cell<'r>) -> Position {
+    let [id, mapping, source, target, mark, read_from, read_after, digested, saved] =
+        std::array::from_fn(|field| (cell(field) != Cell::Null).then(|| cell(field).to_string()));
+    let [id, mapping, source, target, digested, saved] =
+        [id, mapping, source, target, digested, saved].map(Option::unwrap_or_default);
+    let digested = serde_json::from_str(&digested).unwrap_or_default();
+    Position { id, mapping, source, target, mark, read_from, read_after, digested, saved }
+}

@@ -1,0 +1,49 @@
+//! MariaDB.
+
+use anyhow::Result;
+use rustix::process::Signal;
+
+use crate::process::{Process, free_port};
+use crate::{Purpose, query};
+
+/// The zone and the mode are awkward on purpose.
+const FOR_TESTS: &str = "innodb-flush-log-at-trx-commit=0 innodb-log-file-size=16M default-time-zone=+05:45 sql-mode= \
+    ssl-cert=server.crt ssl-key=server.key";
+const FOR_BENCHMARKS: &str = "innodb-buffer-pool-size=1G innodb-log-file-size=512M";
+
+pub struct MariaDb {
+    _process: Process,
+    port: u16,
+    /// In PEM: the authority that signed the server's certificate, which is for `localhost` alone.
+    pub authority: String,
+}
+
+impl MariaDb {
+    pub const PROGRAM: &str = "mariadbd";
+
+    pub fn start(purpose: Purpose) -> Result<Self> {
+        let (mut process, port) = (Process::new()?, free_port()?);
+        let home = ["--no-defaults".into(), format!("--datadir={}", process.path("data").display())];
+        let mut install = process.command("mariadb-install-db")?;
+        process.prepare(install.args(&home).args(["--auth-root-authentication-method=normal", "--skip-test-db"]))?;
+        let authority = process.write_certificate("data")?;
+        let settings = if purpose == Purpose::Tests { FOR_TESTS } else { FOR_BENCHMARKS };
+        let mut serve = process.command(Self::PROGRAM)?;
+        serve.args(&home).args(["--bind-address=127.0.0.1", &format!("--port={port}"), "--socket=socket"]);
+        serve
+            .arg("--character-set-server=utf8mb4")
+            .args(settings.split_whitespace().map(|setting| format!("--{setting}")));
+        process.serve(&mut serve, Signal::KILL, &url(port, "mysql"))?;
+        Ok(Self { _process: process, port, authority })
+    }
+
+    /// Gives the new database's URL.
+    pub fn create_database(&self, name: &str) -> Result<String> {
+        query(&url(self.port, "mysql"), &format!("create database {name}"))?;
+        Ok(url(self.port, name))
+    }
+}
+
+fn url(port: u16, database: &str) -> String {
+    format!("mysql://root@127.0.0.1:{port}/{database}")
+}
