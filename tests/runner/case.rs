@@ -66,7 +66,8 @@ impl Case {
         shell.stdin(Stdio::null()).stderr(output.try_clone()?).stdout(output);
         shell
             .env("PATH", format!("{}:{}", link_programs(folder)?, std::env::var("PATH")?))
-            .env("TZ", "America/St_Johns");
+            .env("TZ", "America/St_Johns")
+            .env("RUST_BACKTRACE", "0");
         shell.env("SRC", servers.create_database(source, folder)?).env("DW", servers.create_database(target, folder)?);
         shell.env("REPOSITORY", crate::repository()).env("FREE_PORT", eltra_test_servers::free_port()?.to_string());
 

@@ -100,7 +100,8 @@ fn select(number: usize, place: impl Fn(usize) -> &'static str) -> String {
     }
     let mut is_in_from = false;
     let words = text.split(';').next().unwrap_or_default().split(' ').map(|word| {
-        is_in_from = word == "from" || (is_in_from && !["select", "where", "group", "order"].contains(&word));
+        is_in_from =
+            word == "from" || (is_in_from && !["select", "where", "group", "order", "o_year,"].contains(&word));
         match TABLES.iter().position(|table| is_in_from && word.trim_end_matches(',') == *table).map(&place) {
             None | Some("") => word.to_owned(),
             Some(schema) => format!("{schema}.{word}"),

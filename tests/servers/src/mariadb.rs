@@ -13,7 +13,7 @@ const FOR_BENCHMARKS: &str = "innodb-buffer-pool-size=1G innodb-log-file-size=51
 
 pub struct MariaDb {
     _process: Process,
-    port: u16,
+    pub port: u16,
     /// In PEM: the authority that signed the server's certificate, which is for `localhost` alone.
     pub authority: String,
 }

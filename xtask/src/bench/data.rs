@@ -8,8 +8,8 @@ use std::process::Command;
 
 use anyhow::Result;
 use eltra_test_servers::cache;
-use tpchgen::csv::LineItemCsv;
-use tpchgen::generators::LineItemGenerator;
+use tpchgen::csv::{LineItemCsv, OrderCsv};
+use tpchgen::generators::{LineItemGenerator, OrderGenerator};
 
 use crate::succeed;
 
@@ -18,12 +18,18 @@ pub(super) const LINEITEM: &str = "l_orderkey bigint, l_partkey integer, l_suppk
     l_returnflag text, l_linestatus text, l_shipdate date, l_commitdate date, l_receiptdate date, l_shipinstruct text, \
     l_shipmode text, l_comment text";
 
+pub(super) const ORDERS: &str = "o_orderkey bigint not null, o_custkey integer, o_orderstatus text, \
+    o_totalprice decimal(15,2), o_orderdate date, o_orderpriority text, o_clerk text, o_shippriority integer, o_comment text";
+
+/// So that 1.8 million line items go with 1 million orders.
+const ORDERS_SCALE: f64 = 0.67 / 0.3;
 const FEW_ROWS: usize = 14;
 
 /// Another process makes it, since a child's peak of memory starts at its parent's.
 pub(super) fn folder(scale: f64) -> Result<PathBuf> {
     let folder = cache().join(format!("tpch-{scale}"));
-    if !folder.exists() {
+    if !folder.join("orders.csv").exists() {
+        fs::remove_dir_all(&folder).ok();
         let partial = folder.with_added_extension("partial");
         succeed(Command::new(std::env::current_exe()?).args(["generate", &scale.to_string()]).arg(&partial))?;
         fs::rename(partial, &folder)?;
@@ -35,6 +41,8 @@ pub(crate) fn generate(scale: f64, folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
     let line_items = || LineItemGenerator::new(scale, 1, 1).into_iter().map(LineItemCsv::new);
     write(&folder.join("lineitem.csv"), LineItemCsv::header(), line_items())?;
+    let orders = OrderGenerator::new(scale * ORDERS_SCALE, 1, 1).into_iter().map(OrderCsv::new);
+    write(&folder.join("orders.csv"), OrderCsv::header(), orders)?;
     write(&folder.join("few.csv"), LineItemCsv::header(), line_items().take(FEW_ROWS))
 }
 

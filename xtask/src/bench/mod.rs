@@ -1,18 +1,34 @@
 //! Times the release binary beside its baselines. Times drift, so the figures that count are ratios within one run.
 
+mod changes;
 mod contender;
 mod data;
-mod jobs;
+mod loads;
+mod stage;
 
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use eltra_test_servers::query;
+use eltra_test_servers::{MariaDb, query};
 
 use self::contender::{Contender, Measure};
 pub(crate) use self::data::generate;
-use self::jobs::{Bench, JOBS};
+use self::stage::Bench;
 use crate::{cargo, succeed};
+
+type Prepare = fn(&Bench) -> Result<Job>;
+
+const JOBS: [(&str, Prepare); 9] = [
+    ("CSV to PostgreSQL", |bench| bench.csv_to_postgres("lineitem")),
+    ("14 rows to PostgreSQL", |bench| bench.csv_to_postgres("few")),
+    ("CSV to SQLite", Bench::csv_to_sqlite),
+    ("PostgreSQL to PostgreSQL", Bench::postgres_to_postgres),
+    ("MariaDB to PostgreSQL", Bench::mariadb_to_postgres),
+    ("Merge", Bench::merge),
+    ("SCD type 2", Bench::scd2),
+    ("Merge on a key with NULLs", Bench::merge_on_nullable_key),
+    ("Merge under flow control", Bench::merge_under_flow_control),
+];
 
 /// A job that is quicker than this is timed more often, since noise is more of it.
 const BRIEF: Duration = Duration::from_millis(500);
@@ -38,10 +54,12 @@ struct Job {
     /// The URL of the database that it changes.
     database: String,
     /// Puts that back as it was, before each run.
-    reset: String,
+    reset: Vec<String>,
     contenders: Vec<Contender>,
     /// A query of the database, and the rows that it must give after each run.
     check: (String, Vec<Vec<Option<String>>>),
+    /// One that only this job needs.
+    _server: Option<MariaDb>,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
@@ -74,7 +92,7 @@ impl Job {
             < if runs[0].first().is_some_and(|first| first.wall < BRIEF) { BRIEF_ROUNDS } else { rounds }
         {
             for (contender, runs) in self.contenders.iter().zip(&mut runs) {
-                query(&self.database, &self.reset)?;
+                self.reset.iter().try_for_each(|statements| query(&self.database, statements).map(drop))?;
                 rustix::fs::sync();
                 runs.push(contender.measure()?);
                 let (got, wanted) = (query(&self.database, &self.check.0)?, &self.check.1);

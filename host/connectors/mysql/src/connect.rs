@@ -89,8 +89,8 @@ fn options(server: &Server) -> Result<(Opts, bool)> {
         "preferred" | "required" => {
             Some(trusting.with_danger_accept_invalid_certs(true).with_danger_skip_domain_validation(true))
         }
-        "verify_ca" => Some(trusting.with_danger_skip_domain_validation(true)),
-        "verify_identity" => Some(trusting),
+        // The library cannot check a certificate without its name.
+        "verify_ca" | "verify_identity" => Some(trusting),
         other => {
             let error = invalid(&format!("`{other}` is not an ssl-mode"));
             return Err(error.with_fix("use disabled, preferred, required, verify_ca or verify_identity"));

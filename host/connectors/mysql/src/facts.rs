@@ -96,12 +96,13 @@ pub(crate) fn technology(flavour: Flavour, database: &str, collation: &str) -> T
     for (keyword, unchanged) in UNCHANGED {
         facts.set(&[fact::EXACT, keyword].concat(), only_if(unchanged, "{value}"));
     }
-    let moment = format!("[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}([ T]{CLOCK})?");
+    let moment = format!("[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}([ T]{CLOCK}Z?)?");
     let numbers =
         ["smallint", "integer", "bigint", "decimal", "numeric", "real", "double"].map(|keyword| (keyword, NUMBER));
     let moments = ["date", "timestamp", "timestamptz"].map(|keyword| (keyword, moment.as_str()));
     for (keyword, spelling) in numbers.into_iter().chain(moments).chain([("time", CLOCK)]) {
-        let read = only_if(&format!("{{value}} regexp '^ *{spelling} *$'"), "cast({value} as {type})");
+        let read =
+            only_if(&format!("{{value}} regexp '^ *{spelling} *$'"), "cast(trim(trailing 'Z' from {value}) as {type})");
         facts.set(&[fact::READ_TEXT, keyword].concat(), read);
     }
     Technology { facts }

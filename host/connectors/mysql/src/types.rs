@@ -30,7 +30,11 @@ pub(crate) fn classify(column: &Column) -> Type {
         MYSQL_TYPE_DECIMAL | MYSQL_TYPE_NEWDECIMAL => {
             // The length has room for a sign and a point.
             let digits = length.saturating_sub(u32::from(!unsigned) + u32::from(column.decimals() > 0));
-            Type::Decimal { precision: digits.clamp(1, WIDEST_DECIMAL) as u16, scale: column.decimals().into() }
+            match (digits.clamp(1, WIDEST_DECIMAL), column.decimals()) {
+                // What Eltra makes of a decimal with no limits.
+                (WIDEST_DECIMAL, 30) => Type::Numeric,
+                (precision, scale) => Type::Decimal { precision: precision as u16, scale: scale.into() },
+            }
         }
         MYSQL_TYPE_FLOAT => Type::Real,
         MYSQL_TYPE_DOUBLE => Type::Double,
@@ -76,6 +80,10 @@ impl Form {
                 unsigned(bytes.iter().fold(0, |sum, byte| sum << 8 | u64::from(*byte)), scratch)
             }
             Value::Bytes(ref bytes) => match str::from_utf8(bytes) {
+                Ok(digits) if self.ty == Type::Numeric => {
+                    number::parse(digits.trim_end_matches('0').trim_end_matches('.'), scratch)
+                        .unwrap_or(Cell::Text(digits))
+                }
                 Ok(digits) if self.ty.is_decimal() => number::parse(digits, scratch).unwrap_or(Cell::Text(digits)),
                 Ok(text) if self.ty != Type::Binary => Cell::Text(text),
                 _ => Cell::Binary(bytes),

@@ -13,6 +13,7 @@ use crate::Result;
 impl Select {
     /// `destinations` has the target's column for each result column, as far as there is a target.
     pub(crate) async fn choose_types(&mut self, destinations: &[Option<Column>]) -> Result<()> {
+        self.keep_decimals_as_text(destinations);
         let is_open =
             |origin: &Origin| self.sources[origin.source].link != self.staging && is_untyped(self.column(*origin));
         let mut to_sniff = Vec::new();
@@ -34,6 +35,36 @@ impl Select {
         let settled = to_sniff.iter().map(|origin| self.settle(*origin)).collect::<Result<Vec<Type>>>()?;
         to_sniff.into_iter().zip(settled).for_each(|(origin, ty)| self.column_mut(origin).ty = ty);
         Ok(())
+    }
+
+    /// A work table may round or pad a decimal. One that is only handed on to a column of text is spared that.
+    fn keep_decimals_as_text(&mut self, destinations: &[Option<Column>]) {
+        let is_united = |origin: &Origin| {
+            self.binding.outputs.iter().flatten().any(|output| output.united && output.origins.contains(origin))
+        };
+        let is_handed_on = |(origin, how): &(&Origin, &Use)| {
+            let reached = self
+                .binding
+                .outputs
+                .iter()
+                .flatten()
+                .zip(destinations)
+                .filter(|(output, _)| output.origins.contains(origin));
+            let reached: Vec<_> = reached
+                .map(|(_, destination)| destination.as_ref().is_some_and(|column| column.ty.is_text()))
+                .collect();
+            **how == Use::Picked
+                && self.column(**origin).ty.is_decimal()
+                && self.sources[origin.source].link != self.staging
+                && !is_united(origin)
+                && !reached.is_empty()
+                && reached.iter().all(|is_text| *is_text)
+        };
+        for origin in self.binding.uses.iter().filter(is_handed_on).map(|(origin, _)| *origin).collect::<Vec<_>>() {
+            let column = self.column_mut(origin);
+            *column = Column { nullable: column.nullable, ..Column::new(&column.name, Type::TEXT) }
+                .with(fact::column::UNTYPED, "");
+        }
     }
 
     /// Of several, one of text, which keeps whatever the others need.

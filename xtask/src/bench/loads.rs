@@ -1,0 +1,98 @@
+//! The jobs that fill an empty table with `lineitem`.
+
+use anyhow::{Context, Result};
+use eltra_test_servers::{MariaDb, Purpose, find_program, query};
+
+use super::Job;
+use super::contender::Contender;
+use super::data::LINEITEM;
+use super::stage::Bench;
+use crate::install::{MARIADB, SQLITE};
+
+/// It touches a column of each type.
+const TOTALS: &str = "select count(*), sum(l_orderkey), sum(cast(round(l_extendedprice * 100) as bigint)), \
+    max(l_shipdate), sum(length(l_comment)) from";
+
+impl Bench {
+    pub(super) fn csv_to_postgres(&self, file: &str) -> Result<Job> {
+        let (csv, binary) = (self.csv(file), self.scratch("rows.bin"));
+        self.psql("unloading", &self.source, &[&format!("\\copy {file} to '{binary}' binary")]).measure()?;
+        let mut contenders = vec![
+            self.eltra((&self.source, &self.target), "lineitem", "", &format!("select * from files.{file}"))?,
+            self.psql(
+                "binary COPY of a ready file",
+                &self.target,
+                &[&format!("\\copy lineitem from '{binary}' binary")],
+            ),
+            self.psql("`\\copy` of the CSV", &self.target, &[&format!("\\copy lineitem from '{csv}' csv header")]),
+        ];
+        let types = LINEITEM.replace(", ", ",").replace(' ', ":").replace("integer", "int");
+        contenders.extend(self.ingestr(
+            &format!("csv://{csv}"),
+            "lineitem",
+            "lineitem",
+            &["--no-inference", "--columns", &types],
+        ));
+        self.line_item_job(&self.target, "checkpoint", file, contenders)
+    }
+
+    pub(super) fn csv_to_sqlite(&self) -> Result<Job> {
+        let (file, import) =
+            (self.scratch("target.db"), format!(".import --csv --skip 1 '{}' lineitem", self.csv("lineitem")));
+        let url = format!("sqlite:{file}");
+        let contenders = vec![
+            self.eltra((&self.source, &url), "lineitem", "", "select * from files.lineitem")?,
+            Contender::new("`.import`", &SQLITE.find_or_install()?, [file, import]),
+        ];
+        self.line_item_job(&url, "vacuum", "lineitem", contenders)
+    }
+
+    pub(super) fn postgres_to_postgres(&self) -> Result<Job> {
+        let unload =
+            |format| format!("{} -Xq {} -c 'copy lineitem to stdout {format}'", self.psql.display(), self.source);
+        let mut contenders = vec![
+            self.eltra((&self.source, &self.target), "lineitem", "", "select * from src.lineitem")?,
+            self.pipe("binary COPY through a pipe", &unload("binary"), "binary"),
+        ];
+        contenders.extend(self.ingestr(
+            &format!("{}?sslmode=disable", self.source),
+            "public.lineitem",
+            "lineitem",
+            &[],
+        ));
+        self.line_item_job(&self.target, "checkpoint", "lineitem", contenders)
+    }
+
+    pub(super) fn mariadb_to_postgres(&self) -> Result<Job> {
+        MARIADB.find_or_install()?;
+        let server = MariaDb::start(Purpose::Benchmarks)?;
+        let source = server.create_database("source")?;
+        let columns = LINEITEM.replace("text", "varchar(44)");
+        query(&source, &format!("create table lineitem ({columns}, primary key (l_orderkey, l_linenumber))"))?;
+        self.eltra((&self.source, &source), "lineitem", "", "select * from files.lineitem")?.measure()?;
+
+        let client = find_program("mariadb").context("MariaDB's client is not installed")?;
+        let unload = format!(
+            "{} --no-defaults -uroot -h127.0.0.1 -P{} --quick -BN source -e 'select * from lineitem'",
+            client.display(),
+            server.port
+        );
+        let mut contenders = vec![
+            self.eltra((&source, &self.target), "lineitem", "", "select * from src.lineitem")?,
+            self.pipe("text through a pipe", &unload, ""),
+        ];
+        contenders.extend(self.ingestr(&source, "source.lineitem", "lineitem", &[]));
+        Ok(Job { _server: Some(server), ..self.line_item_job(&self.target, "checkpoint", "lineitem", contenders)? })
+    }
+
+    /// Loads an empty table with the rows of `like`. `settle` leaves the database with no work put off.
+    fn line_item_job(&self, database: &str, settle: &str, like: &str, contenders: Vec<Contender>) -> Result<Job> {
+        Ok(Job {
+            database: database.into(),
+            reset: vec![format!("drop table if exists lineitem; create table lineitem ({LINEITEM})"), settle.into()],
+            contenders,
+            _server: None,
+            check: (format!("{TOTALS} lineitem"), query(&self.source, &format!("{TOTALS} {like}"))?),
+        })
+    }
+}
