@@ -183,7 +183,8 @@ impl<'a> Intake<'a> {
         if !self.mapping.flow.is_totally_ordered {
             // Rows that tie and differ stay, and are duplicates like any others.
             let place = sql!("row_number() over (partition by {all})", all = self.forms(&loaded_columns(self.mapping)));
-            plan.prepare(beyond_first("Drop identical rows", place).when(self.duplicated_keys()));
+            let doubled = duplicated_keys(self.mapping, &self.key, &self.rows());
+            plan.prepare(beyond_first("Drop identical rows", place).when(doubled));
         }
         Ok(())
     }
@@ -194,15 +195,12 @@ impl<'a> Intake<'a> {
             true => "they tie in `order_by`: add a column that tells them apart",
             false => "set `duplicates` to keep the first or the last, or `flow_control = true` to reject them",
         };
-        Task::assert_none("Check for duplicate keys", self.duplicated_keys(), failure.with_fix(fix))
+        let failure = failure.with_fix(fix);
+        Task::assert_none("Check for duplicate keys", duplicated_keys(self.mapping, &self.key, &self.rows()), failure)
     }
 
-    fn duplicated_keys(&self) -> Sql {
-        let rows = match &self.all.query {
-            Some(query) => sql!("(\n{query}\n)", query),
-            None => self.all(),
-        };
-        duplicated_keys(self.mapping, &self.key, &rows)
+    fn rows(&self) -> Sql {
+        self.all.query.as_ref().map_or_else(|| self.all(), |query| sql!("(\n{query}\n)", query))
     }
 
     fn forms(&self, columns: &[Column]) -> Vec<Sql> {
@@ -214,7 +212,20 @@ impl<'a> Intake<'a> {
 pub(crate) fn duplicated_keys(mapping: &Mapping, key: &[Column], rows: &Sql) -> Sql {
     let forms: Vec<Sql> = key.iter().map(|column| mapping.technology.comparable(column, column.of("s"))).collect();
     let items = Sql::join(", ", key.iter().zip(&forms).map(|(column, form)| sql!("{form} as {column}", form, column)));
-    sql!("select {items} from {rows} s group by {forms} having count(*) > 1", items, rows, forms)
+    // To count distinct integers takes a fifth of the time that it takes to group them.
+    let may_repeat = match key {
+        [key] if key.ty.is_integer() && mapping.technology.facts.has(fact::PREPARE_HASH_JOINS) => {
+            sql!(" where (select count(*) - count(distinct {key}) from {rows} s) > 0", key, rows)
+        }
+        _ => Sql::default(),
+    };
+    sql!(
+        "select {items} from {rows} s{may_repeat} group by {forms} having count(*) > 1",
+        items,
+        rows,
+        may_repeat,
+        forms
+    )
 }
 
 /// `None` if duplicates fail.

@@ -31,9 +31,10 @@ const AS_TEXT: &str = "cast({value} as text)";
 /// IS NOT DISTINCT FROM cannot be hashed, but arrays can, and their NULLs are equal. The planner keeps only one branch.
 const SAME_KEY: &str =
     "case when {nulls} then array[cast({a} as {type})] = array[cast({b} as {type})] else {a} = {b} end";
-/// Compiling a query takes longer than it saves here.
-const PREPARE_HASH_JOINS: &str = "select set_config('jit', 'off', true), set_config('work_mem', \
-    greatest(pg_size_bytes(current_setting('work_mem')), pg_size_bytes('256MB')) / 1024 || 'kB', true)";
+/// Compiling a query takes longer than it saves here. The planner takes most compared rows to differ, and would spare
+/// itself parallel workers for fear of passing so many on.
+const PREPARE_HASH_JOINS: &str = "select set_config('jit', 'off', true), set_config('parallel_tuple_cost', '0', true), \
+    set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')), pg_size_bytes('256MB')) / 1024 || 'kB', true)";
 
 pub(crate) fn technology() -> Technology {
     let facts = [
