@@ -70,7 +70,7 @@ impl Expander<'_> {
         let (arguments, after) = arguments(&call[2..]);
         if arguments.len() != called.parameters.len() {
             let (name, wanted) = (&called.name.value, called.parameters.len());
-            let message = format!("the macro `{name}` takes {wanted} arguments, and is given {}", arguments.len());
+            let message = format!("the macro `{name}` is given {} arguments, and takes {wanted}", arguments.len());
             return Err(Diagnostic::invalid("syntax", message).at(&call[0].span));
         }
         // In `net(net(x))`, the macro does not call itself.
@@ -86,7 +86,10 @@ impl Expander<'_> {
             let is_call = called.body.get(position + 1).is_some_and(|next| next.kind == Kind::LParen);
             let name = token.name().filter(|_| !is_qualified && !is_call);
             match name.and_then(|name| called.parameters.iter().position(|parameter| name.matches(&parameter.text))) {
-                Some(parameter) if body.len() <= MOST_TOKENS => body.extend_from_slice(&values[parameter]),
+                Some(parameter) if body.len() <= MOST_TOKENS => {
+                    refuse_capture(called, position, &values[parameter])?;
+                    body.extend_from_slice(&values[parameter]);
+                }
                 _ => body.push(token.clone()),
             }
         }
@@ -133,6 +136,36 @@ impl Expander<'_> {
         self.open.pop();
         Ok(())
     }
+}
+
+/// Within a sub-query of the macro, a name in an argument could come to mean a column or a table of that.
+fn refuse_capture(called: &Macro, position: usize, argument: &[Token]) -> Result<(), Diagnostic> {
+    const NO_NAMES: &str = "and as between case else end false in is like not null or then true when";
+    let mut is_query = vec![false];
+    for token in &called.body[..position] {
+        match token.kind {
+            Kind::LParen => is_query.push(false),
+            Kind::RParen => _ = is_query.pop(),
+            _ => is_query.last_mut().into_iter().for_each(|is| *is |= token.is_word("select")),
+        }
+    }
+    let may_be_captured = |&index: &usize| {
+        let (token, before) = (&argument[index], &argument[index.saturating_sub(1)]);
+        let Some(name) = token.name() else { return false };
+        match argument.get(index + 1).map(|next| &next.kind) {
+            _ if matches!(before.kind, Kind::Period | Kind::DoubleColon) || before.is_word("as") => false,
+            Some(Kind::Period) => called.body.iter().filter_map(Token::name).any(|own| name.matches(&own.text)),
+            Some(Kind::LParen | Kind::SingleQuotedString(_)) => false,
+            _ => !NO_NAMES.split(' ').any(|word| token.is_word(word)),
+        }
+    };
+    let Some(index) = (0..argument.len()).filter(|_| is_query.contains(&true)).find(may_be_captured) else {
+        return Ok(());
+    };
+    let (token, name) = (&argument[index], &called.name.value);
+    let message = format!("`{}` could mean something else within the sub-query of the macro `{name}`", token.kind);
+    let fix = "name the column with its table's alias, and choose one that the macro does not use";
+    Err(Diagnostic::invalid("ambiguous-column", message).at(&token.span).with_fix(fix))
 }
 
 fn starts_table(before: &[Token]) -> bool {

@@ -81,6 +81,11 @@ impl Query {
         )
     }
 
+    /// Whether any SELECT within it has a GROUP BY.
+    pub fn has_groups(&self) -> bool {
+        self.tokens.list.windows(2).any(|pair| pair[0].is_word("group") && pair[1].is_word("by"))
+    }
+
     /// The query with more result columns, each an expression and its name. `None` if it is not one plain SELECT. The
     /// expressions must name no further table.
     pub fn with_results(

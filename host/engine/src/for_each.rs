@@ -1,5 +1,7 @@
 //! The jobs that a mapping's file stands for: one, or under `for_each` one for each table that matches.
 
+use std::collections::HashMap;
+
 use eltra_project::{Diagnostic, Faults, Kind, Located, Schema, Variables};
 use eltra_sql::Name;
 use glob::{MatchOptions, Pattern};
@@ -38,6 +40,15 @@ impl<'a> Engine<'a> {
             let fault =
                 Diagnostic::failed("unknown-table", format!("no table of `{}` matches `{wanted}`", schema.name));
             return Err(fault.at(&for_each.span).suggesting(wanted, &all).into());
+        }
+        let mut spellings = HashMap::new();
+        for table in &matching {
+            if let Some(twin) = spellings.insert(table.to_lowercase(), table) {
+                let message =
+                    format!("`{twin}` and `{table}` differ only in case, and would be loaded into one target");
+                let fault = Diagnostic::failed("duplicate-name", message).at(&for_each.span);
+                return Err(fault.with_fix("leave them out of the pattern, and give each a mapping of its own").into());
+            }
         }
         chosen.into_iter().map(|table| job(table)).collect()
     }

@@ -18,7 +18,9 @@ pub(crate) fn resolve(
     let declared = || modules.iter().flat_map(|module| &module.module.options).map(|option| &option.name);
     for Setting { name, .. } in settings.iter().filter(|setting| !declared().any(|name| *name == setting.name.value)) {
         let message = format!("IKM `{}` has no option `{}`", modules[0].module.name, name.value);
-        faults.push(Diagnostic::invalid("unknown-key", message).at(&name.span).suggesting(name, declared()));
+        let unknown = Diagnostic::invalid("unknown-key", message).at(&name.span);
+        let unknown = unknown.with_note("the header's `ikm`, which stands above `[options]`, chooses the module");
+        faults.push(unknown.suggesting(name, declared()));
     }
     for module in modules {
         let options = module.module.options.iter().filter_map(|option| {

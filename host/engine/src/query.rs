@@ -34,7 +34,7 @@ async fn query(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span, handler:
     let lkm = KnowledgeModule::standard(engine.plugins, Kind::Lkm, DEFAULT_LKM, span)?;
     let loader = Loader::new(&lkm, &[]);
     let mut select = Select::open(runner, &loader, span, staging.clone(), Some(schema)).await?;
-    select.choose_types(&[]).await?;
+    select.choose_types(&[], &[]).await?;
 
     let (link, source, columns, names) = if let Some(feed) = select.straight_feed() {
         let names =

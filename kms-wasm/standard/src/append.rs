@@ -3,7 +3,7 @@
 use eltra_plugin::prelude::*;
 use eltra_plugin::sql::Atomicity;
 
-use crate::intake::{self, Intake, Reading};
+use crate::intake::{self, Intake, Needs, Reading};
 use crate::options::loaded_columns;
 use crate::removal::{self, Removal};
 use crate::target::{self, SurrogateKey};
@@ -27,8 +27,9 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
     let mapping = &target::complete(mapping)?;
     let (Mapping { options, target, flow, .. }, mut plan) = (mapping, Plan::for_target(mapping));
     let removal = Removal::asked_by(mapping, &REMOVES);
-    if mapping.is_reload && mapping.target_exists && removal.is_none() {
-        plan.prepare(refuse_rows_that_stay(target));
+    let staying = Removal::spared(removal.as_ref());
+    if let Some(staying) = staying.as_ref().filter(|_| mapping.is_reload && mapping.target_exists) {
+        plan.prepare(refuse_rows_that_stay(target, staying));
     }
     if removal.is_some() && flow.may_read_target {
         // A row that another program added after the SELECT would be removed and not come back.
@@ -38,11 +39,17 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
     let has_key = !options.names("key").is_empty() || intake::keeps_last(mapping)?.is_some();
     let key = if has_key { intake::key(mapping, "`duplicates`")? } else { Vec::new() };
     let cannot_undo = target.facts.atomicity().is_some_and(|largest| largest != Atomicity::Transaction);
-    let is_kept = (removal.is_some() && (flow.may_read_target || cannot_undo))
-        || SurrogateKey::needs_query(mapping)
-        || loaded_columns(mapping).len() < flow.columns.len();
-    let intake = Intake::plan(&mut plan, mapping, key, if is_kept { Reading::Kept } else { Reading::Streamed })?;
-    intake.control(&mut plan, removal.as_ref().map_or(Some(Sql::all([])), Removal::rest))?;
+    let reading = match () {
+        _ if removal.is_some() && (flow.may_read_target || cannot_undo) => Reading::Repeated,
+        _ if SurrogateKey::needs_query(mapping) || loaded_columns(mapping).len() < flow.columns.len() => {
+            Reading::Queried
+        }
+        _ => Reading::Streamed,
+    };
+    let reloads = removal.is_some() || mapping.is_reload || !mapping.target_exists;
+    let intake = Intake::plan(&mut plan, mapping, Needs { key, reading, reloads })?;
+    let gave_none = removal.as_ref().filter(|_| !intake.is_in_place()).map(|_| intake.note_if_empty(&mut plan));
+    intake.control(&mut plan, staying.clone(), staying)?;
 
     let surrogate_key = SurrogateKey::plan(&mut plan, mapping)?;
     let indexes = |prefix| target.facts.under(prefix).filter(|_| options.is_on("drop_indexes"));
@@ -51,13 +58,14 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
     }
     if let Some(removal) = &removal {
         removal.count(&mut plan)?;
-        if is_kept {
-            removal.refuse_empty_load(&mut plan, sql!("not exists (select 1 from {rows} s)", rows = intake.passed()));
+        if let Some(gave_none) = gave_none {
+            let none_passed = sql!("not exists (select 1 from {rows} s)", rows = intake.passed());
+            removal.refuse_empty_load(&mut plan, Sql::any([gave_none, none_passed]));
         }
         removal.delete(&mut plan);
     }
     plan.apply(surrogate_key.insert("Insert rows", intake.flow(loaded_columns(mapping)), target).bind("inserted"));
-    if let Some(removal) = removal.filter(|_| !is_kept) {
+    if let Some(removal) = removal.filter(|_| intake.is_in_place()) {
         removal.refuse_empty_load(&mut plan, sql!("{inserted} = 0", inserted = Task::result("inserted")));
     }
     for (name, create) in indexes(fact::table::CREATE_INDEX) {
@@ -66,10 +74,14 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
     Ok(plan)
 }
 
-fn refuse_rows_that_stay(target: &Table) -> Task {
+fn refuse_rows_that_stay(target: &Table, staying: &Sql) -> Task {
     let failure = Failure::new(format!("`{}` has rows, and a full load would add them again", target.name));
-    let failure = failure.with_fix("under `[full_options]`, set `truncate = true`");
-    Task::assert_none("Check that the target is empty", sql!("select 1 as found from {target}", target), failure)
+    let failure = failure.with_fix("under `[full_options]`, set `truncate = true`, with a `scope` that spares no row");
+    Task::assert_none(
+        "Check that no row stays",
+        sql!("select 1 as found from {target} t where {staying}", target, staying),
+        failure,
+    )
 }
 
 #[cfg(test)]

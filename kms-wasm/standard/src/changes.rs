@@ -2,7 +2,7 @@
 
 use eltra_plugin::prelude::*;
 
-use crate::intake::Intake;
+use crate::intake::{Intake, Needs, Reading, duplicated_keys};
 use crate::options::{columns_option, listed, loaded_columns, names, without};
 use crate::removal::Removal;
 
@@ -47,6 +47,16 @@ pub(crate) fn from_source<'a>(columns: impl IntoIterator<Item = &'a Column>) -> 
     columns.into_iter().map(|column| (column.clone(), column.of("s"))).collect()
 }
 
+/// How the rows are read for a [`Comparison`], or for the first load. `more` says whether anything else reads them.
+pub(crate) fn needs(mapping: &Mapping, key: Vec<Column>, more: bool) -> Needs {
+    let reading = match mapping.target_exists {
+        _ if more => Reading::Repeated,
+        true => Reading::Compared,
+        false => Reading::Queried,
+    };
+    Needs { key, reading, reloads: true }
+}
+
 /// The flow's rows, set against the target's by their key.
 pub(crate) struct Comparison<'a> {
     pub(crate) mapping: &'a Mapping,
@@ -62,11 +72,9 @@ impl<'a> Comparison<'a> {
     }
 
     pub(crate) fn plan(plan: &mut Plan, mapping: &'a Mapping, intake: &'a Intake<'a>) -> Self {
-        let nullable: Vec<&Column> = intake.key.iter().filter(|column| column.nullable).collect();
-        if nullable.is_empty() || !mapping.technology.facts.has(fact::SAME_KEY) {
+        let Some(has_null) = has_null(&intake.key).filter(|_| mapping.technology.facts.has(fact::SAME_KEY)) else {
             return Self::unprepared(mapping, intake);
-        }
-        let has_null = Sql::any(nullable.into_iter().map(|column| sql!("{column} is null", column)));
+        };
         let query = sql!("select count(*) from {rows} s where {has_null}", rows = intake.all(), has_null);
         plan.apply(Task::query("Count keys with a NULL", query).bind("null_keys"));
         Self { mapping, intake, nulls: sql!("{count} > 0", count = Task::result("null_keys")) }
@@ -82,19 +90,12 @@ impl<'a> Comparison<'a> {
         sql!("not exists (select 1 from {rows} s where {same})", rows = self.intake.all(), same = self.same_key("t"))
     }
 
-    /// The rows that are missing from the SELECT, counted and guarded.
-    pub(crate) fn missing<'r>(&self, plan: &mut Plan, removal: Removal<'r>) -> Result<Removal<'r>> {
+    /// The rows that are missing from the SELECT, counted and guarded. `gave_none` is [`Intake::note_if_empty`].
+    pub(crate) fn missing<'r>(&self, plan: &mut Plan, removal: Removal<'r>, gave_none: Sql) -> Result<Removal<'r>> {
         let removal = removal.only(self.is_missing());
         removal.count(plan)?;
-        removal.refuse_empty_load(plan, sql!("{given} = 0", given = Task::result("given")));
+        removal.refuse_empty_load(plan, gave_none);
         Ok(removal)
-    }
-
-    /// To be planned before any row is recycled, for [`Comparison::missing`].
-    pub(crate) fn note_if_empty(plan: &mut Plan, intake: &Intake<'_>) {
-        let query =
-            sql!("select case when exists (select 1 from {rows} s) then 1 else 0 end as given", rows = intake.all());
-        plan.prepare(Task::query("Look for rows", query).bind("given"));
     }
 
     /// Sets aside each row whose key is not among the target's `current` rows, or that differs in a `compared` column.
@@ -134,8 +135,35 @@ impl<'a> Comparison<'a> {
             column.facts.flag(fact::column::INDEXED, joined_by.contains(&column.name.as_str()));
         }
         plan.set_aside("Find changes", technology, &table, &found.query.unwrap_or_default())?;
+        if self.intake.is_in_place() {
+            self.refuse_moving_source(plan, &table);
+        }
         Ok(Changes { table, finds_row })
     }
+
+    /// What was found out about the source's keys must still have held when the changes were read.
+    fn refuse_moving_source(&self, plan: &mut Plan, changes: &Table) {
+        let (key, changes) = (&self.intake.key, changes.to_sql());
+        let refuse = |offenders| {
+            let failure = Failure::new("the source's rows of the key {row} changed while they were read");
+            Task::assert_none("Check the changes", offenders, failure.with_fix("run it again"))
+        };
+        let key_and_place = [key.as_slice(), &[Column::new(AT, Type::BigInt)]].concat();
+        let doubled = duplicated_keys(self.mapping, &key_and_place, &changes);
+        let doubled = sql!("select {key} from ({doubled}) d", key, doubled);
+        plan.apply(refuse(doubled).when(duplicated_keys(self.mapping, key, &changes)));
+        if let Some(has_null) = has_null(key) {
+            let unforeseen = Sql::all([sql!("not ({nulls})", nulls = self.nulls), has_null]);
+            plan.apply(refuse(sql!("select {key} from {changes} where {unforeseen}", key, changes, unforeseen)));
+        }
+    }
+}
+
+/// `None` if no column of the key can be NULL.
+fn has_null(key: &[Column]) -> Option<Sql> {
+    let tests: Vec<Sql> =
+        key.iter().filter(|column| column.nullable).map(|column| sql!("{column} is null", column)).collect();
+    (!tests.is_empty()).then(|| Sql::any(tests))
 }
 
 pub(crate) struct Changes {

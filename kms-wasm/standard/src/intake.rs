@@ -37,15 +37,27 @@ pub(crate) fn key(mapping: &Mapping, wanted_by: &str) -> Result<Vec<Column>> {
 pub(crate) enum Reading {
     /// Once, by an insert that may fetch them from elsewhere.
     Streamed,
-    /// Once, by a query, perhaps after the target has changed.
-    Kept,
-    /// Several times, and joined to the target by their key.
-    Joined,
+    /// Once, by a query.
+    Queried,
+    /// Once, in a join with the target, whose result is checked for duplicates again.
+    Compared,
+    /// Several times, or after the target has changed.
+    Repeated,
+}
+
+pub(crate) struct Needs {
+    /// Empty if rows may be alike.
+    pub(crate) key: Vec<Column>,
+    pub(crate) reading: Reading,
+    /// Whether the SELECT gives the rows of earlier loads again.
+    pub(crate) reloads: bool,
 }
 
 pub(crate) struct Intake<'a> {
     mapping: &'a Mapping,
     pub(crate) key: Vec<Column>,
+    /// The columns by which a row replaces an earlier reject.
+    replaces_by: Vec<Column>,
     /// With the rows that are rejected.
     all: Flow,
     work_table: Option<Table>,
@@ -53,46 +65,74 @@ pub(crate) struct Intake<'a> {
 
 impl<'a> Intake<'a> {
     /// Brings the rows to where they can be read as asked, with at most one for each key.
-    pub(crate) fn plan(plan: &mut Plan, mapping: &'a Mapping, key: Vec<Column>, reading: Reading) -> Result<Self> {
-        let Mapping { technology, options, flow, .. } = mapping;
+    pub(crate) fn plan(plan: &mut Plan, mapping: &'a Mapping, needs: Needs) -> Result<Self> {
+        let (Mapping { technology, options, flow, .. }, Needs { key, reading, reloads }) = (mapping, needs);
         let (keeps_last, is_checked) = (keeps_last(mapping)?, options.is_on("flow_control"));
-        if options.is_on("recycle_errors") && !is_checked {
-            let failure = Failure::new("rows can be recycled only under `flow_control`");
-            return Err(failure.in_option("recycle_errors"));
+        let asked = [
+            ("recycle_errors", options.is_on("recycle_errors")),
+            ("max_errors", options.value("max_errors").is_some()),
+        ];
+        if let Some((option, _)) = asked.into_iter().find(|(_, is_set)| *is_set && !is_checked) {
+            let failure = Failure::new(format!("`{option}` works only under `flow_control`"));
+            return Err(failure.in_option(option).with_fix("set `flow_control = true`"));
         }
         let tuning = technology.facts.sql(fact::PREPARE_HASH_JOINS, &[]);
-        let is_compared = !key.is_empty() || is_checked;
-        let can_be_read_again = tuning.is_some()
+        let is_unique = !flow.unique.is_empty() && flow.unique.iter().all(|name| names(&key).contains(&&**name));
+        let may_have_duplicates = !key.is_empty() && !is_unique;
+        let is_ready = tuning.is_some()
             && flow.is_plain
             && !flow.may_read_target
             && !flow.columns.iter().any(|column| column.facts.has(fact::column::UNASSIGNED));
-        if let Some(tuning) = tuning.filter(|_| is_compared) {
+        // Between two reads, another program could change a source that is not copied.
+        let stays_in_place = match reading {
+            Reading::Streamed => !may_have_duplicates,
+            Reading::Queried => is_ready && !may_have_duplicates,
+            Reading::Compared => is_ready,
+            Reading::Repeated => false,
+        };
+        if let Some(tuning) = tuning.filter(|_| !key.is_empty() || is_checked) {
             plan.prepare(Task::execute("Prepare for large joins", tuning));
         }
 
-        let mut intake = Self { mapping, key, all: flow.clone(), work_table: None };
+        let replaces_by = replaces_by(mapping, &key, reloads);
+        let mut intake = Self { mapping, key, replaces_by, all: flow.clone(), work_table: None };
         let is_numbered = is_checked || keeps_last.is_some();
-        if is_numbered || ((is_compared || reading != Reading::Streamed) && !can_be_read_again) {
-            let work_table = intake.work_table(is_numbered, reading == Reading::Joined || is_checked)?;
+        if is_numbered || !stays_in_place {
+            let is_joined = is_checked || matches!(reading, Reading::Compared | Reading::Repeated);
+            let work_table = intake.work_table(is_numbered, is_joined)?;
             intake.all = plan.stage(mapping, &work_table)?;
             if let Some(keeps_last) = keeps_last {
                 intake.keep_one_per_key(plan, &work_table, keeps_last)?;
             }
             intake.work_table = Some(work_table);
         }
-        let is_unique = !flow.unique.is_empty() && flow.unique.iter().all(|name| names(&intake.key).contains(&&**name));
-        if !(intake.key.is_empty() || is_checked || is_unique || (keeps_last.is_some() && flow.is_totally_ordered)) {
+        if may_have_duplicates && !is_checked && !(keeps_last.is_some() && flow.is_totally_ordered) {
             plan.prepare(intake.refuse_duplicates(keeps_last.is_some()));
         }
         Ok(intake)
     }
 
-    /// Under `flow_control`, has the check module reject rows. See [`Check::staying`].
-    pub(crate) fn control(&self, plan: &mut Plan, staying: Option<Sql>) -> Result<()> {
+    /// The condition that the SELECT gave no row, whatever is recycled.
+    pub(crate) fn note_if_empty(&self, plan: &mut Plan) -> Sql {
+        let query =
+            sql!("select case when exists (select 1 from {rows} s) then 1 else 0 end as given", rows = self.all());
+        plan.prepare(Task::query("Look for rows", query).bind("given"));
+        sql!("{given} = 0", given = Task::result("given"))
+    }
+
+    /// Whether the rows are read from their source each time.
+    pub(crate) fn is_in_place(&self) -> bool {
+        self.work_table.is_none()
+    }
+
+    /// Under `flow_control`, has the check module reject rows. See [`Check`] for the two conditions.
+    pub(crate) fn control(&self, plan: &mut Plan, staying: Option<Sql>, surviving: Option<Sql>) -> Result<()> {
         if self.is_checked() {
-            let key = names(&self.key).into_iter().map(String::from).collect();
-            let staying = staying.filter(|_| self.mapping.target_exists);
-            plan.check(Task::new("Check rows", Action::Check(Check { rows: self.work_table.clone(), key, staying })));
+            let owned = |columns| names(columns).into_iter().map(String::from).collect();
+            let [staying, surviving] = [staying, surviving].map(|rows| rows.filter(|_| self.mapping.target_exists));
+            let (key, replaces_by) = (owned(&self.key), owned(&self.replaces_by));
+            let check = Check { rows: self.work_table.clone(), key, replaces_by, staying, surviving };
+            plan.check(Task::new("Check rows", Action::Check(check)));
             let total = sql!("select count(*) from {rows} s", rows = self.all());
             let limit =
                 options::limit(self.mapping, "max_errors", &Task::result(Check::ERRORS), &total, "were rejected")?;
@@ -138,7 +178,9 @@ impl<'a> Intake<'a> {
 
     fn work_table(&self, is_numbered: bool, is_joined: bool) -> Result<Table> {
         let mut table = self.mapping.work_table("i", &self.all.columns);
-        for column in table.columns.iter_mut().filter(|column| is_joined && names(&self.key).contains(&&*column.name)) {
+        let keeps_rejects = self.mapping.options.is_on("recycle_errors") || self.mapping.is_incremental;
+        let sought = names(if keeps_rejects { &self.replaces_by } else { &self.key });
+        for column in table.columns.iter_mut().filter(|column| is_joined && sought.contains(&&*column.name)) {
             column.facts.set(fact::column::INDEXED, "");
         }
         if is_numbered {
@@ -162,7 +204,11 @@ impl<'a> Intake<'a> {
         // NULL comes before every value, on every engine.
         let order = order.into_iter().map(|(rank, column)| {
             let way = Sql::code(if (rank < 0) == keeps_last { "asc" } else { "desc" });
-            sql!("case when {column} is null then 0 else 1 end {way}, {column} {way}", column, way)
+            let value = match column.facts.has(fact::column::SPELLS_NUMBERS) {
+                true => sql!("cast({column} as {ty})", column, ty = self.mapping.technology.spell(Type::Numeric)),
+                false => column.to_sql(),
+            };
+            sql!("case when {column} is null then 0 else 1 end {way}, {value} {way}", column, value, way)
         });
         let beyond_first = |name: &str, place: Sql| {
             let row = Sql::name(Check::ROW);
@@ -205,6 +251,17 @@ impl<'a> Intake<'a> {
 
     fn forms(&self, columns: &[Column]) -> Vec<Sql> {
         columns.iter().map(|column| self.mapping.technology.comparable(column, column.to_sql())).collect()
+    }
+}
+
+/// With no key at all, only a SELECT that gives its rows again can give a reject again.
+fn replaces_by(mapping: &Mapping, key: &[Column], reloads: bool) -> Vec<Column> {
+    let loaded = loaded_columns(mapping);
+    match mapping.rules.primary_key().and_then(|primary| options::named(&loaded, primary, "key").ok()) {
+        _ if !key.is_empty() => key.into(),
+        Some(primary) => primary,
+        None if reloads => loaded,
+        None => Vec::new(),
     }
 }
 

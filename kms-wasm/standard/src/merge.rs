@@ -4,7 +4,7 @@ use eltra_plugin::prelude::*;
 use eltra_plugin::sql::{Constraint, Rule};
 
 use crate::changes::{self, Changes, Comparison, Roles, from_source};
-use crate::intake::{self, Intake, Reading};
+use crate::intake::{self, Intake};
 use crate::options::names;
 use crate::removal::{self, Removal};
 use crate::target::{self, SurrogateKey};
@@ -40,21 +40,19 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
         target::lock(&mut plan, mapping);
     }
 
-    let intake =
-        Intake::plan(&mut plan, mapping, key, if mapping.target_exists { Reading::Joined } else { Reading::Kept })?;
-    if removal.is_some() {
-        Comparison::note_if_empty(&mut plan, &intake);
-    }
-    let not_removed = removal.as_ref().map_or(Some(Sql::all([])), Removal::rest);
-    let untouched = not_removed.map(|rest| Sql::all([Comparison::unprepared(mapping, &intake).is_missing(), rest]));
-    intake.control(&mut plan, untouched)?;
+    let intake = Intake::plan(&mut plan, mapping, changes::needs(mapping, key, removal.is_some()))?;
+    let is_missing = Comparison::unprepared(mapping, &intake).is_missing();
+    let untouched = Removal::spared(removal.as_ref()).map(|spared| Sql::all([is_missing.clone(), spared]));
+    let surviving = Removal::spared(removal.clone().map(|removal| removal.only(is_missing)).as_ref());
+    let removal = removal.map(|removal| (removal, intake.note_if_empty(&mut plan)));
+    intake.control(&mut plan, untouched, surviving)?;
     let surrogate_key = SurrogateKey::plan(&mut plan, mapping)?;
 
     let new_rows = if mapping.target_exists {
         let comparison = Comparison::plan(&mut plan, mapping, &intake);
         // First, since a new row may take a unique value from one that goes.
-        if let Some(removal) = removal {
-            comparison.missing(&mut plan, removal)?.delete(&mut plan);
+        if let Some((removal, gave_none)) = removal {
+            comparison.missing(&mut plan, removal, gave_none)?.delete(&mut plan);
         }
         let changes = comparison.changes(&mut plan, Sql::all([]), compared, Vec::new())?;
         if !compared.is_empty() {

@@ -14,6 +14,7 @@ pub(crate) fn options() -> [OptionSpec; 3] {
 }
 
 /// Some rows of the target that are to go. Its conditions are on the target as `t`.
+#[derive(Clone)]
 pub(crate) struct Removal<'a> {
     mapping: &'a Mapping,
     /// The option that asked for it.
@@ -43,8 +44,12 @@ impl<'a> Removal<'a> {
         Sql::all(self.among.iter().chain(&self.gone).cloned())
     }
 
-    /// The rows that stay, unless none does.
-    pub(crate) fn rest(&self) -> Option<Sql> {
+    /// The rows that stay, with or without a removal, unless none does.
+    pub(crate) fn spared(removal: Option<&Self>) -> Option<Sql> {
+        removal.map_or(Some(Sql::all([])), Self::rest)
+    }
+
+    fn rest(&self) -> Option<Sql> {
         (!self.is_of_all()).then(|| sql!("case when {gone} then 0 else 1 end = 1", gone = self.condition()))
     }
 
@@ -69,7 +74,7 @@ impl<'a> Removal<'a> {
             let (option, removed) = (self.option, Task::result("removed"));
             let failure = Failure::new(format!("the SELECT gave no row to load, and `{option}` would remove {{row}}"));
             let failure = failure.in_option(option).with_fix("if that is meant, set `allow_empty = true`");
-            let lost = sql!("{removed} > 0 and {is_empty}", removed, is_empty);
+            let lost = sql!("{removed} > 0 and ({is_empty})", removed, is_empty);
             plan.apply(fail_if("Check for an empty load", &lost, &removed, failure));
         }
     }
@@ -95,6 +100,11 @@ impl<'a> Removal<'a> {
         }
         for reference in target.referenced_by.iter().filter(|reference| reference.cascades) {
             plan.apply(Self::if_any(self.refuse_cascade(reference)));
+        }
+        if let Some(child) = target.facts.get(fact::table::CASCADES_BENEATH) {
+            let any = sql!("{removed} > 0", removed = Task::result("removed"));
+            let failure = self.cascade("could", child).with_fix("make the table beneath it the target");
+            plan.apply(fail_if("Check for cascades", &any, &Task::result("removed"), failure));
         }
         // The rows that children point to may come back before the commit.
         if !target.referenced_by.is_empty()
@@ -124,9 +134,13 @@ impl<'a> Removal<'a> {
             parents = rows(self.condition()),
             on
         );
-        let failure =
-            Failure::new(format!("removing the rows of `{}` would cascade to those of `{child}`", target.name));
+        Task::assert_none("Check for cascades", hit, self.cascade("would", &child.to_string()))
+    }
+
+    fn cascade(&self, verb: &str, child: &str) -> Failure {
+        let message =
+            format!("removing the rows of `{}` {verb} cascade to those of `{child}`", self.mapping.target.name);
         let fix = format!("remove those of `{child}` first, or load without `{}`", self.option);
-        Task::assert_none("Check for cascades", hit, failure.in_option(self.option).with_fix(fix))
+        Failure::new(message).in_option(self.option).with_fix(fix)
     }
 }

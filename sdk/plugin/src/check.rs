@@ -9,10 +9,14 @@ use crate::Attributes;
 pub struct Check {
     /// A work table with the columns [`Check::ROW`] and [`Check::REJECTED`] beside the flow's.
     pub rows: Option<Table>,
-    /// The columns in which no two of the rows may be alike, and by which a row replaces an earlier reject.
+    /// The columns in which no two of the rows may be alike.
     pub key: Vec<String>,
-    /// A condition on the target, as `t`: the rows that will still be there, and that a new row may clash with.
+    /// The columns by which a row replaces an earlier reject. With none, no row does.
+    pub replaces_by: Vec<String>,
+    /// A condition on the target, as `t`: the rows that stay as they are, and that a new row may clash with.
     pub staying: Option<Sql>,
+    /// Another: the rows that will still be there, changed or not, and that a new row may refer to.
+    pub surviving: Option<Sql>,
 }
 
 impl Check {
@@ -24,11 +28,21 @@ impl Check {
     pub const ERRORS: &str = "errors";
 
     pub(crate) fn add_to(self, attributes: Attributes) -> Attributes {
-        attributes.with("rows", self.rows).with("key", Some(self.key)).with("staying", self.staying)
+        attributes
+            .with("rows", self.rows)
+            .with("key", Some(self.key))
+            .with("replaces-by", Some(self.replaces_by))
+            .with("staying", self.staying)
+            .with("surviving", self.surviving)
     }
 
     pub(crate) fn from_attributes(attributes: &Attributes) -> Self {
-        let (rows, staying) = (attributes.table("rows").cloned(), attributes.sql("staying").cloned());
-        Self { rows, key: attributes.names("key").into(), staying }
+        Self {
+            rows: attributes.table("rows").cloned(),
+            key: attributes.names("key").into(),
+            replaces_by: attributes.names("replaces-by").into(),
+            staying: attributes.sql("staying").cloned(),
+            surviving: attributes.sql("surviving").cloned(),
+        }
     }
 }

@@ -13,9 +13,9 @@ impl Plan {
     /// A plan that starts by creating the target, or those of its columns that are missing.
     pub fn for_target(mapping: &Mapping) -> Self {
         let (Mapping { technology, target, .. }, mut plan) = (mapping, Self::default());
+        // Where it can, a load that fails leaves no table and no column behind.
+        let phase = if technology.facts.has(fact::TRANSACTIONAL_DDL) { Phase::Apply } else { Phase::Prepare };
         if !mapping.target_exists {
-            // Where it can, a first load that fails leaves no table behind.
-            let phase = if technology.facts.has(fact::TRANSACTIONAL_DDL) { Phase::Apply } else { Phase::Prepare };
             plan.add(phase, Task::execute("Create target", definition::create_table(technology, target)));
             if let Some(create) =
                 definition::create_index(technology, target, &target.columns_with(fact::column::INDEXED), "key")
@@ -24,7 +24,7 @@ impl Plan {
             }
         }
         for column in target.columns_with(fact::column::MISSING) {
-            plan.prepare(Task::execute("Add column", definition::add_column(technology, target, column)));
+            plan.add(phase, Task::execute("Add column", definition::add_column(technology, target, column)));
         }
         plan
     }

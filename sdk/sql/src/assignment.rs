@@ -23,6 +23,8 @@ impl Assignment<'_> {
             is_sure |= self.cast_text(true);
         } else if matches!(ty, Type::Real | Type::Double) && wanted.is_decimal() {
             is_sure |= self.apply(fact::CAST_FLOAT) && wanted == Type::Numeric;
+        } else if ty == Type::Real && wanted.is_text() {
+            self.apply(fact::SPELL_REAL);
         }
         if let Some(own) = self.column.facts.get(fact::EXACT) {
             self.wrap(own, self.technology.type_of(self.column));

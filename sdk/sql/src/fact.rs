@@ -56,6 +56,8 @@ pub const CAST_TEXT: &str = "cast-text";
 pub const READ_TEXT: &str = "read-text.";
 /// Makes the float `{value}` a decimal with all its digits, where assignment would drop some.
 pub const CAST_FLOAT: &str = "cast-float";
+/// Makes the real `{value}` a text with all its digits, where assignment would drop some.
+pub const SPELL_REAL: &str = "spell-real";
 
 // Comparing
 
@@ -86,6 +88,8 @@ pub const DELETE: &str = "delete";
 pub const UPDATE_FROM: &str = "update-from";
 /// How those assignments name a `{column}`.
 pub const ASSIGNED_COLUMN: &str = "assigned-column";
+/// Gives the `{column}` of `{table}` a wider `{type}`. Missing where a declared type sets no limit.
+pub const CHANGE_TYPE: &str = "change-type";
 /// Puts off the checking of foreign keys until the commit.
 pub const DEFER_REFERENCES: &str = "defer-references";
 /// Readies the transaction for large joins. Present only where they need no index to be quick.
@@ -130,6 +134,8 @@ pub mod table {
     pub const COUNTED: &str = "counted";
     /// Present where the rows may also be those of another table: a view, a partition or a parent.
     pub const SHARES_ROWS: &str = "shares-rows";
+    /// Names a table that a delete could cascade to, by way of one that holds this one's rows.
+    pub const CASCADES_BENEATH: &str = "cascades-beneath";
     /// Present where the connector's bulk path cannot fill the table, so that rows must come by INSERT.
     pub const NO_BULK_PATH: &str = "no-bulk-path";
 }
@@ -172,6 +178,8 @@ pub mod column {
     pub const EXTRA: &str = "extra";
     /// Of a flow: present where the values take the column's type only once they are stored.
     pub const UNASSIGNED: &str = "unassigned";
+    /// Of a flow: present where the SELECT gives numbers, and the target keeps them as text.
+    pub const SPELLS_NUMBERS: &str = "spells-numbers";
     /// Of a flow: the column's rank among those that order the rows, from 1, negative for a descending one.
     pub const ORDER: &str = "order";
 }

@@ -29,6 +29,15 @@ const REFERENCE_COLUMNS: &str = "select column_name, referenced_column_name from
     where table_schema = ? and table_name = ? and constraint_name = ? and referenced_column_name is not null
     order by ordinal_position";
 
+/// A table whose foreign key cascades from one beneath a view. A view's definition has each name in full.
+const CASCADES_BENEATH: &str = "with recursive beneath (definition) as (
+        select view_definition from information_schema.views where table_schema = ? and table_name = ?
+        union all select view_definition from information_schema.views
+        join beneath on instr(definition, concat('`', table_schema, '`.`', table_name, '`')))
+    select table_name from information_schema.referential_constraints
+    join beneath on instr(definition, concat('`', unique_constraint_schema, '`.`', referenced_table_name, '`'))
+    where delete_rule not in ('RESTRICT', 'NO ACTION')";
+
 const MARIADB_CHECKS: &str = "select constraint_name, check_clause from information_schema.check_constraints
     where constraint_schema = ? and table_name = ?";
 /// MySQL shows a condition with its quotes escaped.
@@ -56,7 +65,10 @@ impl Session {
         if !is_transactional {
             table.facts.set(fact::ATOMICITY, "none");
         }
-        if !is_view {
+        if is_view {
+            let child: Option<String> = self.connection.exec_first(CASCADES_BENEATH, place).await.or_error()?;
+            child.into_iter().for_each(|child| table.facts.set(fact::table::CASCADES_BENEATH, child));
+        } else {
             self.add_constraints(&mut table, &place).await?;
             self.add_references(&mut table, &place).await?;
             self.add_indexes(&mut table).await?;
@@ -175,6 +187,12 @@ fn refine(column: &mut Column, native: &str) {
     let unchanged = match (keyword, limits.split_once(',')) {
         ("uuid", _) => return column.ty = Type::Uuid,
         ("enum", _) => format!("cast(convert({{value}} using utf8mb4) as binary) in ({limits})"),
+        ("set", _) => {
+            let members =
+                limits.split(',').map(|member| format!("if(find_in_set({member}, {{value}}), {member}, null)"));
+            let in_order = members.collect::<Vec<_>>().join(", ");
+            format!("cast(convert({{value}} using utf8mb4) as binary) = concat_ws(',', {in_order})")
+        }
         ("binary", _) => format!("length({{value}}) = {limits}"),
         ("year", _) => "({value} = 0 or {value} >= 1901) and {value} = round({value})".into(),
         ("bit", _) => "{value} = round({value})".into(),

@@ -63,6 +63,7 @@ pub(crate) async fn connect(server: &Server) -> Result<(Session, String)> {
             read_only,
             in_transaction: false,
             prepared: None,
+            temporary: Default::default(),
         },
         identity,
     ))

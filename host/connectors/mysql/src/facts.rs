@@ -30,6 +30,10 @@ const UNCHANGED: [(&str, &str); 13] = [
     ("timestamptz", SAME_MOMENT),
 ];
 
+/// The server's own spelling has six digits.
+const SPELL_REAL: &str = "case when cast(cast({value} as char) as float) = {value} then cast({value} as char) \
+    else cast(cast({value} as double) as char) end";
+
 const NUMBER: &str = "[-+]?([0-9]{1,35}[.]?|[0-9]{0,35}[.][0-9]{1,30}0*)";
 const CLOCK: &str = "[0-9]{1,2}:[0-9]{2}(:[0-9]{2}([.][0-9]{1,6}0*)?)?";
 const READ_BOOLEAN: &str = "case when {value} is null then null \
@@ -86,6 +90,8 @@ pub(crate) fn technology(flavour: Flavour, database: &str, collation: &str) -> T
         (fact::DELETE, "delete t from {table} as t\nwhere {condition}"),
         (fact::UPDATE_FROM, "update {table} as t, {source} as s\nset {assignments}\nwhere {condition}"),
         (fact::ASSIGNED_COLUMN, "t.{column}"),
+        (fact::CHANGE_TYPE, "alter table {table} modify {column} {type}"),
+        (fact::SPELL_REAL, SPELL_REAL),
         (fact::DEFAULT_SCHEMA, database),
         (fact::TEMPORARY_SCHEMA, database),
         (fact::CREATE_TEMPORARY, "create temporary table {table} ({definition}) engine = InnoDB"),

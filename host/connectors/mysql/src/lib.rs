@@ -8,6 +8,7 @@ mod connect;
 mod error;
 mod facts;
 mod load;
+mod reopen;
 mod session;
 mod types;
 

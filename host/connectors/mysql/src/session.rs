@@ -1,5 +1,6 @@
 //! One connection's calls.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use eltra_connector::{
@@ -47,6 +48,8 @@ pub(crate) struct Session {
     pub(crate) read_only: bool,
     pub(crate) in_transaction: bool,
     pub(crate) prepared: Option<Statement>,
+    /// The temporary tables that it has made, as statements spell them.
+    pub(crate) temporary: BTreeSet<String>,
 }
 
 #[async_trait]
@@ -172,6 +175,10 @@ impl Session {
         if let Some(last) = self.prepared.take() {
             self.connection.close(last).await.or_error()?;
         }
+        let statement = match self.flavour {
+            Flavour::MySql => &self.open_each_once(statement).await?,
+            Flavour::MariaDb => statement,
+        };
         Ok(self.prepared.insert(self.connection.prep(statement).await.or_error()?).clone())
     }
 }

@@ -50,13 +50,27 @@ const INDEXES: &str = "select relname::text, indisunique and indpred is null and
     where indrelid = $1 and indisvalid
       and not exists (select from pg_constraint where conindid = indexrelid and conrelid = $1 and contype <> 'f')";
 
-const CATCH_UP: &str = "select setval({sequence}, highest) from (select max({column}) as highest from {table}) t \
+/// A sequence that has given no number yet does not tell where it stands until it is asked for one.
+const CATCH_UP: &str = "select setval({sequence}, greatest(highest + 1, nextval({sequence})), false) \
+    from (select cast(max({column}) as bigint) as highest from {table}) t \
     where highest > coalesce(pg_sequence_last_value({sequence}), 0)";
 
-/// The table's own constraints, and the foreign keys of other tables that point at it.
+/// The table's own constraints, and the foreign keys of other tables that point at it. A key to a partitioned table is
+/// listed again for each partition, and a row's parent is in only one.
 const CONSTRAINTS: &str = "select conname::text, contype::text, conrelid, confrelid, conkey, confkey,
-        confdeltype in ('c', 'n', 'd'), case contype when 'c' then pg_get_expr(conbin, conrelid) end
-    from pg_constraint where $1 in (conrelid, confrelid) and contype in ('p', 'u', 'f', 'c') order by conname";
+        confdeltype in ('c', 'n', 'd'), case contype when 'c' then pg_get_expr(conbin, conrelid) end,
+        exists (select from pg_constraint whole where whole.oid = own.conparentid and whole.conrelid = own.conrelid)
+    from pg_constraint own where $1 in (conrelid, confrelid) and contype in ('p', 'u', 'f', 'c') order by conname";
+
+/// A table whose foreign key cascades from one beneath a view, or from one that inherits.
+const CASCADES_BENEATH: &str = "with recursive beneath (id) as (
+        select $1
+        union select next from beneath, lateral (
+            select inhrelid from pg_inherits where inhparent = id
+            union all select refobjid from pg_rewrite join pg_depend on (classid, objid) = ('pg_rewrite'::regclass, pg_rewrite.oid)
+            where ev_class = id and ev_type = '1' and refclassid = 'pg_class'::regclass) below (next))
+    select conrelid::regclass::text from pg_constraint join beneath on confrelid = id
+    where id <> $1 and conparentid = 0 and confdeltype in ('c', 'n', 'd') limit 1";
 
 const NAMES: &str = "select nspname::text, relname::text, array(
         select attname::text from unnest($2) with ordinality as key (number, position)
@@ -94,6 +108,10 @@ impl Session {
             statement.columns().iter().zip(&attributes).map(|(described, attribute)| column(described, attribute));
         let mut table =
             Table { name, columns: columns.collect(), facts: table_facts(&facts, &attributes), ..Table::default() };
+        if table.facts.has(fact::table::SHARES_ROWS) {
+            let children = self.query(CASCADES_BENEATH, &by_id).await?;
+            children.iter().for_each(|child| table.facts.set(fact::table::CASCADES_BENEATH, child.get::<_, String>(0)));
+        }
         for constraint in constraints {
             self.add_constraint(&mut table, id, &constraint).await?;
         }
@@ -131,7 +149,7 @@ impl Session {
                 Rule::References(seen_from(child_side, parent_side))
             }
         };
-        if holder == id {
+        if holder == id && !row.get::<_, bool>(8) {
             table.constraints.push(Constraint { name: Some(row.get(0)), rule });
         }
         Ok(())

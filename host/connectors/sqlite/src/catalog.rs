@@ -159,7 +159,8 @@ impl Database {
                 other_columns: other_columns.into(),
                 cascades: *cascades,
             };
-            if parent.eq_ignore_ascii_case(&table.name.name) {
+            let parent = if parent.eq_ignore_ascii_case(&table.name.name) { &table.name.name } else { parent };
+            if *parent == table.name.name {
                 table.referenced_by.push(reference(&to, child, &from));
             }
             if *child == table.name.name {

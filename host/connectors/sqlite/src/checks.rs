@@ -1,5 +1,7 @@
 //! Finds a table's CHECK constraints in the statement that made it, which is all that SQLite keeps of them.
 
+use std::collections::HashMap;
+
 use eltra_sql::{Constraint, Rule, Sql};
 use sqlparser::dialect::SQLiteDialect;
 use sqlparser::keywords::Keyword;
@@ -7,8 +9,15 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 
 pub(crate) fn checks(definition: &str) -> Vec<Constraint> {
     let tokens = Tokenizer::new(&SQLiteDialect {}, definition).with_unescape(false).tokenize().unwrap_or_default();
-    let is = |token: &Token, keyword| matches!(token, Token::Word(word) if word.keyword == keyword);
-    let is_space = |token: &&Token| matches!(token, Token::Whitespace(_));
+    let collations = collations(&tokens);
+    // A condition is tested on a copy of the rows, which has no collations of its own.
+    let spelt = |token: &Token| match token {
+        Token::Whitespace(_) => " ".into(),
+        Token::Word(word) if let Some(collation) = collations.get(&word.value.to_lowercase()) => {
+            format!("{word} collate {collation}")
+        }
+        other => other.to_string(),
+    };
     let starts = (0..tokens.len()).filter(|&index| is(&tokens[index], Keyword::CHECK));
     let constraint = |start: usize| {
         let mut before = tokens[..start].iter().rev().filter(|token| !is_space(token));
@@ -21,11 +30,32 @@ pub(crate) fn checks(definition: &str) -> Vec<Constraint> {
             depth += i32::from(**token == Token::LParen) - i32::from(**token == Token::RParen);
             depth >= 0
         });
-        let condition: String =
-            inside.map(|token| if is_space(&token) { " ".into() } else { token.to_string() }).collect();
-        Constraint { name, rule: Rule::Check(Sql::code(condition)) }
+        Constraint { name, rule: Rule::Check(Sql::code(inside.map(spelt).collect::<String>())) }
     };
     starts.map(constraint).collect()
+}
+
+/// Of each column that declares one, by its name in lower case.
+fn collations(tokens: &[Token]) -> HashMap<String, &Token> {
+    let mut depth = 0;
+    let outside_brackets = tokens.iter().filter(|token| {
+        depth += i32::from(**token == Token::LParen) - i32::from(**token == Token::RParen);
+        depth == 1 && !is_space(token) && !matches!(token, Token::LParen | Token::RParen)
+    });
+    let words: Vec<&Token> = outside_brackets.collect();
+    let columns = words.split(|token| **token == Token::Comma).filter_map(|column| {
+        let Token::Word(name) = column.first()? else { return None };
+        Some((name.value.to_lowercase(), column.windows(2).find(|pair| is(pair[0], Keyword::COLLATE))?[1]))
+    });
+    columns.collect()
+}
+
+fn is(token: &Token, keyword: Keyword) -> bool {
+    matches!(token, Token::Word(word) if word.keyword == keyword)
+}
+
+fn is_space(token: &&Token) -> bool {
+    matches!(token, Token::Whitespace(_))
 }
 
 #[cfg(test)]

@@ -40,7 +40,7 @@ impl Control<'_> {
         rules
     }
 
-    /// A parent that is not a table on the same server is copied there.
+    /// The key of a parent is copied, unless that is a table on the same server which is quick to search.
     pub(super) async fn add_references(
         &self,
         runner: &mut Runner<'_, '_>,
@@ -57,11 +57,12 @@ impl Control<'_> {
             }
             let mut parent = Source::find(runner, self.loader, &datastore, link).await?;
             let positions = key_of(runner, &parent, written)?;
-            let (other_table, other_columns) = if parent.link == *link && !parent.table.name.name.is_empty() {
-                (
-                    parent.table.name.clone(),
-                    positions.iter().map(|position| parent.table.columns[*position].name.clone()).collect(),
-                )
+            let key: Vec<&str> = positions.iter().map(|position| &*parent.table.columns[*position].name).collect();
+            let is_quick_to_search = parent.table.name == rules.name
+                || parent.table.constraints.iter().any(|constraint| constraint.rule.is_key(&key))
+                || (link.technology().facts.has(fact::PREPARE_HASH_JOINS) && !parent.table.name.name.is_empty());
+            let (other_table, other_columns) = if parent.link == *link && is_quick_to_search {
+                (parent.table.name.clone(), key.into_iter().map(String::from).collect())
             } else {
                 for (position, child) in positions.iter().zip(&columns) {
                     let key = &mut parent.table.columns[*position];
@@ -70,7 +71,8 @@ impl Control<'_> {
                     }
                 }
                 let key = |&position: &usize| {
-                    (position, parent.work_column(position, link.technology()).with(fact::column::JOINED, ""))
+                    let column = parent.work_column(position, link.technology());
+                    (position, column.with(fact::column::JOINED, "").with(fact::column::PROBED, ""))
                 };
                 let copy = parent.copy_to(runner, self.loader, link, positions.iter().map(key).collect()).await?;
                 (copy.name, copy.columns.into_iter().map(|column| column.name).collect())

@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 
-use eltra_connector::{BatchBuilder, Cell, Rows};
-use eltra_sql::{Column, Sql, Table};
+use eltra_connector::{BatchBuilder, Cell, Rows, convert};
+use eltra_plugin::Check;
+use eltra_sql::{Column, Sql, Table, Type, sql};
 use sha2::{Digest, Sha256};
 
+use super::position::Digested;
 use crate::Result;
 use crate::feed::without_zeros;
 use crate::runner::Runner;
+use crate::select::{Select, Source};
 use crate::servers::Link;
 
 /// Positions hold these, so the way to make one must never change.
@@ -26,19 +29,49 @@ pub(super) fn digest<'c>(cells: impl IntoIterator<Item = Cell<'c>>) -> u128 {
     u128::from_be_bytes(hash.finalize()[..16].try_into().expect("a SHA-256 has 32 bytes"))
 }
 
-/// Calls `take` with the first value of each row, and the digest of its `width` others.
-pub(super) async fn each_digest(
-    runner: &Runner<'_, '_>,
-    link: &Link,
-    query: &Sql,
-    width: usize,
-    mut take: impl FnMut(Cell<'_>, u128),
-) -> Result<()> {
-    let each = |rows: Rows| {
-        (0..rows.len())
-            .for_each(|row| take(rows.cell(row, 0), digest((1..=width).map(|column| rows.cell(row, column)))))
-    };
-    runner.read(link, query, each).await.map(drop)
+/// A window's rows, in their work table.
+#[derive(Clone, Copy)]
+pub(super) struct Staged<'s> {
+    pub(super) source: &'s Source,
+    pub(super) select: &'s Select,
+    pub(super) table: &'s Table,
+    /// The watermark there, and its type in the source.
+    pub(super) column: &'s Column,
+    pub(super) ty: Type,
+}
+
+impl Staged<'_> {
+    pub(super) fn work_column(&self, name: &str) -> Option<Column> {
+        let position = self.source.table.columns.iter().position(|column| column.name == name)?;
+        Some(self.source.work_column(position, self.select.staging.technology()))
+    }
+
+    /// Calls `take` with the number and the digest of each row that meets the condition. A file's column may be
+    /// sniffed as another type than last time, so each value is first given the type that it had then.
+    pub(super) async fn each_digest(
+        &self,
+        runner: &Runner<'_, '_>,
+        digested: &[Digested],
+        condition: &Sql,
+        mut take: impl FnMut(Cell<'_>, u128),
+    ) -> Result<()> {
+        let columns: Vec<Column> = digested.iter().filter_map(|column| self.work_column(&column.name)).collect();
+        let old_types: Vec<Option<Type>> =
+            digested.iter().zip(&columns).map(|(old, new)| Some(old.ty()).filter(|ty| *ty != new.ty)).collect();
+        let mut scratches = vec![String::new(); columns.len()];
+        let each = |rows: Rows| {
+            for row in 0..rows.len() {
+                let cells = old_types.iter().zip(&mut scratches).zip(1..).map(|((old, scratch), column)| {
+                    let cell = rows.cell(row, column);
+                    old.and_then(|ty| convert(cell, ty, scratch).ok()).unwrap_or(cell)
+                });
+                take(rows.cell(row, 0), digest(cells));
+            }
+        };
+        let (row, table) = (Sql::name(Check::ROW), self.table);
+        let query = sql!("select {row}, {columns} from {table} where {condition}", row, columns, table, condition);
+        runner.read(&self.select.staging, &query, each).await.map(drop)
+    }
 }
 
 /// The digests of a position. Rows may be alike, so each is counted.

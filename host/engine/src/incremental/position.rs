@@ -4,7 +4,7 @@ use eltra_connector::Cell;
 use eltra_plugin::{Flow, Task, definition};
 use eltra_project::Schema;
 use eltra_sql::{Column, Sql, Table, ToSql, Type, Value, sql};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Watermark;
 use super::overlap::digest;
@@ -35,9 +35,25 @@ pub struct Position {
     pub(super) read_after: Option<String>,
     /// The source's columns that the digests are of.
     #[serde(skip)]
-    pub(super) digested: Vec<String>,
+    pub(super) digested: Vec<Digested>,
     /// In UTC.
     pub saved: String,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub(super) struct Digested {
+    pub(super) name: String,
+    r#type: String,
+}
+
+impl Digested {
+    pub(super) fn new(name: &str, ty: Type) -> Self {
+        Self { name: name.into(), r#type: ty.to_string() }
+    }
+
+    pub(super) fn ty(&self) -> Type {
+        self.r#type.parse().unwrap_or(Type::Any)
+    }
 }
 
 impl Position {
@@ -107,7 +123,7 @@ impl Positions {
 
     pub(super) async fn add(&self, runner: &mut Runner<'_, '_>, position: &Position) -> Result<()> {
         let Position { id, mapping, source, target, mark, read_from, read_after, digested, .. } = position.clone();
-        let digested = serde_json::Value::from(digested).to_string();
+        let digested = serde_json::json!(digested).to_string();
         let values = [
             Some(id),
             Some(mapping),

@@ -4,17 +4,17 @@ use eltra_compiler::{Origin, Use};
 use eltra_connector::Cell;
 use eltra_plugin::{Check, Failure, Mapping, Plan, Task};
 use eltra_project::Diagnostic;
-use eltra_sql::{Assignment, Column, Sql, Table, Technology, ToSql, Type, Value, fact, sql};
+use eltra_sql::{Assignment, Column, Sql, Technology, ToSql, Type, Value, fact, sql};
 
-use super::overlap::{self, Seen};
-use super::position::{Position, Positions};
+use super::overlap::{self, Seen, Staged};
+use super::position::{Digested, Position, Positions};
 use super::{Watermark, mark};
 use crate::Result;
 use crate::job::Job;
 use crate::load::Target;
 use crate::modules::refusal;
 use crate::runner::{Runner, Scene};
-use crate::select::{Select, Source};
+use crate::select::Select;
 
 pub(crate) struct Window {
     watermark: Watermark,
@@ -22,6 +22,10 @@ pub(crate) struct Window {
     /// The one that is stored, even if a full load passes over it.
     stored: Option<Position>,
     is_full: bool,
+    /// Whether the target has rows, and nothing says how far they go.
+    is_unplaced: bool,
+    /// Whether rows that an earlier run has loaded stay in the window.
+    repeats: bool,
     /// Where this run starts, and once it is narrowed, where the next will.
     position: Position,
     digests: Vec<u128>,
@@ -42,28 +46,48 @@ impl Window {
         }
         let mut positions = Positions::read(runner, &target.link, job.target_schema).await?;
         let fresh = Position::new(runner.engine, job, &watermark, &target.table)?;
-        let stored = positions.all.iter().find(|stored| stored.is_of(&fresh)).cloned();
-        // A target that was dropped has lost what its position says it has.
-        let is_full = job.is_forced_full || !target.exists || stored.is_none();
-        if is_full && !job.is_forced_full && !target.is_empty(runner).await? {
-            let (name, target) = (&job.name, &job.target);
-            let fault = Diagnostic::failed(
-                "position",
-                format!("`{target}` has rows, but `{name}` has no position for {}", fresh.source),
-            );
-            let fix = format!(
-                "load it all again with `--full`, or say how far it is loaded: `eltra position set {name} VALUE`"
-            );
-            return Err(fault.at(&watermark.source.span).with_fix(fix));
+        let mut stored = positions.all.iter().find(|stored| stored.is_of(&fresh)).cloned();
+        // A dropped target has lost what its position says it has. Where a CREATE commits, the position must go first.
+        if let Some(stale) = stored.take_if(|_| !target.exists) {
+            positions.remove(runner, &stale).await?;
         }
+        let is_full = job.is_forced_full || stored.is_none();
+        let is_unplaced = is_full && !job.is_forced_full && !target.is_empty(runner).await?;
         positions.prepare(runner).await?;
         let position = stored.clone().filter(|_| !is_full).unwrap_or(fresh);
         let (column, digests, digested) = (Origin { source: 0, column: 0 }, Vec::new(), Vec::new());
-        Ok(Some(Self { watermark, positions, stored, is_full, position, digests, column, digested }))
+        let repeats = false;
+        Ok(Some(Self {
+            watermark,
+            positions,
+            stored,
+            is_full,
+            is_unplaced,
+            repeats,
+            position,
+            digests,
+            column,
+            digested,
+        }))
     }
 
     pub(crate) fn is_full(&self) -> bool {
         self.is_full
+    }
+
+    /// Whether the SELECT may be given fewer rows than the source has.
+    pub(crate) fn is_partial(&self) -> bool {
+        self.position.read_from.is_some() || self.position.read_after.is_some()
+    }
+
+    /// The watermark's column, once it is [claimed](Window::claim).
+    pub(crate) fn column(&self) -> Origin {
+        self.column
+    }
+
+    /// Only for a module to which a row that comes again is no change.
+    pub(crate) fn repeat_overlap(&mut self) {
+        self.repeats = true;
     }
 
     /// Finds its source among the SELECT's, and asks for the columns that it needs of that.
@@ -74,6 +98,14 @@ impl Window {
         let source = &mut select.sources[number];
         self.column = Origin { source: number, column: self.watermark.column_in(source)? };
         source.is_windowed = true;
+        if self.is_unplaced {
+            return Err(self.unplaced(job));
+        }
+        // Some of the rows would tell neither which others are gone, nor what they add up to.
+        let removes = job.ikm.module.removes.iter().any(|option| job.ikm.options.is_on(option));
+        if job.ikm.module.is_idempotent && (removes || select.query.has_groups()) {
+            (self.position.read_from, self.position.read_after, self.repeats) = (None, None, true);
+        }
         if source.table.columns[self.column.column].ty == Type::Any && source.link == select.staging {
             source.sniff(&[self.column.column]).await?;
         }
@@ -88,7 +120,7 @@ impl Window {
         };
         self.digested =
             table.columns.iter().enumerate().filter(tells_rows).map(|(_, column)| column.name.clone()).collect();
-        for name in self.digested.iter().chain(&self.position.digested) {
+        for name in self.digested.iter().chain(self.position.digested.iter().map(|column| &column.name)) {
             let gone = || {
                 self.fault(format!(
                     "the position tells rows apart by `{name}`, which `{}` no longer has",
@@ -101,6 +133,17 @@ impl Window {
         }
         select.binding.note_use(&[self.column], Use::Computed);
         Ok(())
+    }
+
+    fn unplaced(&self, job: &Job<'_>) -> Diagnostic {
+        let (Job { name, target, .. }, own) = (job, &self.position);
+        let fault = self.fault(format!("`{target}` has rows, but `{name}` has no position for {}", own.source));
+        let renamed =
+            self.positions.all.iter().find(|other| (&other.source, &other.target) == (&own.source, &own.target));
+        let note = renamed.map(|old| format!("if it was renamed: `eltra position rename {} {name}`", old.mapping));
+        let fix =
+            format!("load it all again with `--full`, or say how far it is loaded: `eltra position set {name} VALUE`");
+        note.into_iter().fold(fault, Diagnostic::with_note).with_fix(fix)
     }
 
     /// Has the source send no earlier rows, unless it might order the values in another way than the staging engine.
@@ -118,7 +161,7 @@ impl Window {
     pub(crate) async fn narrow(&mut self, runner: &mut Runner<'_, '_>, select: &Select) -> Result<()> {
         let (source, link) = (&select.sources[self.column.source], &select.staging);
         let (technology, ty) = (link.technology(), select.column(self.column).ty);
-        self.watermark.check_type(ty)?;
+        self.check_type(select)?;
         let (table, column) = (
             source.work_table.as_ref().expect("a window is staged"),
             source.work_column(self.column.column, technology),
@@ -155,6 +198,19 @@ impl Window {
         self.drop_loaded_rows(runner, &rows, &last).await
     }
 
+    /// A sniffed column may have turned to text, in which 10 comes before 9.
+    fn check_type(&self, select: &Select) -> Result<()> {
+        let Column { name, ty, .. } = select.column(self.column);
+        self.watermark.check_type(*ty)?;
+        match self.position.digested.iter().find(|column| column.name == *name) {
+            Some(old) if old.ty().is_number() && ty.is_text() && self.is_partial() => {
+                let fault = self.fault(format!("the position is a number, but `{name}` now holds text"));
+                Err(fault.with_fix("correct its values, or run it with `--full`"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The mark never goes back, and nor does the start of the window, since only rows after that have digests.
     async fn advance(&mut self, runner: &Runner<'_, '_>, rows: &Staged<'_>) -> Result<()> {
         let Staged { select, table, column, ty, .. } = *rows;
@@ -178,29 +234,28 @@ impl Window {
             }
             self.position.mark = Some(mark.to_string());
         }
-        let overlapped = rows.numbered(&self.digested, &at_least(self.value(&self.position.read_from, ty)?));
-        overlap::each_digest(runner, &select.staging, &overlapped, self.digested.len(), |_, digest| {
-            self.digests.push(digest)
-        })
-        .await?;
-        self.position.digested.clone_from(&self.digested);
+        let overlapped = at_least(self.value(&self.position.read_from, ty)?);
+        let digested = self.digested.iter().filter_map(|name| Some(Digested::new(name, rows.work_column(name)?.ty)));
+        self.position.digested = digested.collect();
+        rows.each_digest(runner, &self.position.digested, &overlapped, |_, digest| self.digests.push(digest)).await?;
         Ok(())
     }
 
     async fn drop_loaded_rows(&self, runner: &mut Runner<'_, '_>, rows: &Staged<'_>, last: &Position) -> Result<()> {
         let (Staged { select, table, column, ty, .. }, link) = (rows, &rows.select.staging);
-        let Some(mark) = self.value(&last.mark, *ty)?.filter(|_| !last.digested.is_empty()) else { return Ok(()) };
+        let Some(mark) = self.value(&last.mark, *ty)?.filter(|_| !last.digested.is_empty() && !self.repeats) else {
+            return Ok(());
+        };
         let stored = sql!(
             "select digest from {digests} where id = {id}",
             digests = self.positions.digests,
             id = Value::from(last.id.as_str())
         );
         let (mut seen, mut loaded) = (Seen::read(runner, &self.positions.link, &stored).await?, Vec::new());
-        let overlapping = rows.numbered(&last.digested, &sql!("{column} <= {mark}", column, mark));
         let note = |row: Cell<'_>, digest| {
             loaded.extend(if let (Cell::Integer(row), true) = (row, seen.take(digest)) { Some(row) } else { None })
         };
-        overlap::each_digest(runner, link, &overlapping, last.digested.len(), note).await?;
+        rows.each_digest(runner, &last.digested, &sql!("{column} <= {mark}", column, mark), note).await?;
 
         let (technology, row) =
             (select.staging.technology(), Column::new(Check::ROW, Type::BigInt).with(fact::column::JOINED, ""));
@@ -251,33 +306,6 @@ impl Window {
 
     fn fault(&self, message: String) -> Diagnostic {
         Diagnostic::failed("position", message).at(&self.watermark.source.span)
-    }
-}
-
-/// A window's rows, in their work table.
-#[derive(Clone, Copy)]
-struct Staged<'s> {
-    source: &'s Source,
-    select: &'s Select,
-    table: &'s Table,
-    column: &'s Column,
-    ty: Type,
-}
-
-impl Staged<'_> {
-    /// The number of each row that meets the condition, and its values in these columns of the source.
-    fn numbered(&self, names: &[String], condition: &Sql) -> Sql {
-        let positions =
-            names.iter().filter_map(|name| self.source.table.columns.iter().position(|column| column.name == *name));
-        let columns: Vec<Column> =
-            positions.map(|position| self.source.work_column(position, self.select.staging.technology())).collect();
-        sql!(
-            "select {row}, {columns} from {table} where {condition}",
-            row = Sql::name(Check::ROW),
-            columns,
-            table = self.table,
-            condition
-        )
     }
 }
 

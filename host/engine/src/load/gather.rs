@@ -39,12 +39,18 @@ pub(super) async fn gather(
     };
     let mut select = Select::open(runner, loader, &job.mapping.select, staging, None).await?;
     let order = Order::add_to(&mut select, runner, job)?;
+    let mut ordered = order.origins(&select).concat();
     if let Some(window) = &mut window {
         window.claim(&mut select, job).await?;
+        // A late row must be ranked beside the newer ones of its key, though they are loaded already.
+        if job.ikm.module.is_idempotent && order.keeps_highest(&select, window.column()) {
+            window.repeat_overlap();
+        }
+        ordered.push(window.column());
     }
     let known = select.binding.outputs.iter().flatten();
     let destinations: Vec<Option<Column>> = known.map(|output| target.destination(output).cloned()).collect();
-    select.choose_types(&destinations).await?;
+    select.choose_types(&destinations, &ordered).await?;
     // A plugin's SQL can name any variable, but gets the value of a secret only if the mapping uses it.
     let (sql, options) = (select.sql(), job.ikm.options.variables());
     runner.variables.keep_only_secrets(&[sql.variables(), options].concat());

@@ -49,7 +49,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         target_is_open: !target.exists && target.model.is_none(),
         rules: Control::rules(&target.table, target.model.as_ref(), link.technology()),
         now,
-        is_incremental: window.is_some() && !is_full,
+        is_incremental: window.as_ref().is_some_and(Window::is_partial),
         is_reload: job.is_forced_full,
         ..Mapping::default()
     };

@@ -1,6 +1,7 @@
 //! The order that "first" and "last" go by, where a module keeps one of several rows: the option `order_by`, and then
 //! the lines of files. What the SELECT does not give of it is added to its results.
 
+use eltra_compiler::{Origin, Output};
 use eltra_plugin::{Failure, Flow};
 use eltra_project::{Diagnostic, Located, Token, Tokens};
 use eltra_sql::{Name, fact};
@@ -20,6 +21,7 @@ pub(super) struct Order {
     /// Each result's name, and whether it descends.
     keys: Vec<(String, bool)>,
     is_total: bool,
+    keeps_last: bool,
 }
 
 impl Order {
@@ -28,6 +30,7 @@ impl Order {
         if !job.ikm.options.text("duplicates").is_some_and(|rule| rule.starts_with("keep")) {
             return Ok(order);
         }
+        order.keeps_last = job.ikm.options.text("duplicates") == Some("keep-last");
         let span = job
             .settings
             .iter()
@@ -70,6 +73,22 @@ impl Order {
 
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.keys.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// For each key, the source columns whose values it has.
+    pub(super) fn origins<'s>(&self, select: &'s Select) -> Vec<&'s [Origin]> {
+        let origins = |key: &str| {
+            let is_it =
+                |output: &&Output| output.name.as_ref().is_some_and(|own| Name::unquoted(key).matches(&own.text));
+            select.binding.outputs.iter().flatten().find(is_it).map_or(&[][..], |output| &output.origins)
+        };
+        self.names().map(origins).collect()
+    }
+
+    /// Whether the row that is kept is one with the highest value of this column.
+    pub(super) fn keeps_highest(&self, select: &Select, column: Origin) -> bool {
+        self.keys.first().is_some_and(|(_, descends)| *descends != self.keeps_last)
+            && self.origins(select)[0] == [column]
     }
 
     pub(super) fn mark(&self, flow: &mut Flow, job: &Job<'_>) -> Result<()> {

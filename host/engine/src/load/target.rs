@@ -112,6 +112,9 @@ impl Target {
                     let message = format!("`{}` computes its column `{}` itself", self.datastore, column.name);
                     return Err(fault("generated-column", message).with_fix("leave it out of the SELECT"));
                 }
+                Match::One(column) if column.ty.is_text() && result.ty.is_number() => {
+                    column.clone().with(fact::column::SPELLS_NUMBERS, "")
+                }
                 Match::One(column) => column.clone(),
                 Match::None | Match::Ambiguous(..) => {
                     let unknown =

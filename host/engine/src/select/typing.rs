@@ -11,16 +11,21 @@ use super::Select;
 use crate::Result;
 
 impl Select {
-    /// `destinations` has the target's column for each result column, as far as there is a target.
-    pub(crate) async fn choose_types(&mut self, destinations: &[Option<Column>]) -> Result<()> {
-        self.keep_decimals_as_text(destinations);
+    /// `destinations` has the target's column for each result column, as far as there is a target. The rows will be put
+    /// in the order of the `ordered` columns.
+    pub(crate) async fn choose_types(&mut self, destinations: &[Option<Column>], ordered: &[Origin]) -> Result<()> {
+        self.keep_decimals_as_text(destinations, ordered);
         let is_open =
             |origin: &Origin| self.sources[origin.source].link != self.staging && is_untyped(self.column(*origin));
-        let mut to_sniff = Vec::new();
+        let (mut to_sniff, mut to_text) = (Vec::new(), Vec::new());
         for origin in self.binding.uses.keys().copied().filter(is_open).collect::<Vec<_>>() {
             let is_computed_with = self.suggested(origin).iter().any(|ty| ty.is_number() || ty.is_calendar());
             match self.destination_of(origin, destinations) {
                 Some(destination) if destination.ty.is_text() && is_computed_with => to_sniff.push(origin),
+                Some(destination) if destination.ty.is_text() && ordered.contains(&origin) => {
+                    to_sniff.push(origin);
+                    to_text.push(origin);
+                }
                 Some(_) if self.binding.expects.contains(&(origin, Expects::Text)) => {
                     self.column_mut(origin).ty = Type::TEXT;
                 }
@@ -32,13 +37,15 @@ impl Select {
             let positions: Vec<usize> = origins.iter().map(|origin| origin.column).collect();
             self.sources[origins[0].source].sniff(&positions).await?;
         }
-        let settled = to_sniff.iter().map(|origin| self.settle(*origin)).collect::<Result<Vec<Type>>>()?;
+        let settle =
+            |origin: &Origin| if to_text.contains(origin) { self.order_as(*origin) } else { self.settle(*origin) };
+        let settled = to_sniff.iter().map(settle).collect::<Result<Vec<Type>>>()?;
         to_sniff.into_iter().zip(settled).for_each(|(origin, ty)| self.column_mut(origin).ty = ty);
         Ok(())
     }
 
     /// A work table may round or pad a decimal. One that is only handed on to a column of text is spared that.
-    fn keep_decimals_as_text(&mut self, destinations: &[Option<Column>]) {
+    fn keep_decimals_as_text(&mut self, destinations: &[Option<Column>], ordered: &[Origin]) {
         let is_united = |origin: &Origin| {
             self.binding.outputs.iter().flatten().any(|output| output.united && output.origins.contains(origin))
         };
@@ -57,6 +64,7 @@ impl Select {
                 && self.column(**origin).ty.is_decimal()
                 && self.sources[origin.source].link != self.staging
                 && !is_united(origin)
+                && !ordered.contains(origin)
                 && !reached.is_empty()
                 && reached.iter().all(|is_text| *is_text)
         };
@@ -123,6 +131,17 @@ impl Select {
             _ if suggested.iter().any(|ty| ty.is_text()) && !suggested.iter().any(|ty| ty.is_number()) => Type::TEXT,
             sniffed => sniffed,
         })
+    }
+
+    /// For a column that is loaded as text, and ordered by. Only an integer is sure to keep its spelling as a number.
+    fn order_as(&self, origin: Origin) -> Result<Type> {
+        let (Column { name, ty, .. }, source) = (self.column(origin), &self.sources[origin.source].datastore);
+        if ty.is_number() && !ty.is_integer() {
+            let message =
+                format!("`{name}` of {source} holds fractions but is loaded as text, so its order is unclear");
+            return Err(Diagnostic::failed("value", message).at(&source.span).with_fix("give it a type, in a model"));
+        }
+        Ok(if ty.is_integer() { *ty } else { Type::TEXT })
     }
 
     fn both_text_and_number(&self, origin: Origin) -> Diagnostic {

@@ -31,7 +31,7 @@ pub(super) async fn open(
     inner.open_views.push(name);
     let staging = if home.technology().runs_sql() { home } else { reader.clone() };
     let mut select = Select::open(runner, &inner, &view.select, staging, Some(&datastore.schema)).await?;
-    select.choose_types(&[]).await?;
+    select.choose_types(&[], &[]).await?;
     select.stage(runner, &inner).await?;
     Ok(select.as_source(runner, loader, datastore, reader).await?.0)
 }

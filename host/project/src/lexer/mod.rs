@@ -219,6 +219,9 @@ impl Lexer<'_> {
         for TokenWithSpan { token: kind, span } in lexed {
             let bytes = offsets.of(span.start)..offsets.of(span.end);
             let (written, span) = (&text[bytes.clone()], place(bytes.clone()));
+            if masked[bytes.clone()].starts_with('#') {
+                self.refuse_mistyped(&text[bytes.start + 1..], matches!(kind, Kind::Whitespace(_)), &span)?;
+            }
             let inside = references.range(bytes.clone()).map(|(&start, &(name, end))| (start..end, name));
             let mut inside =
                 inside.filter(|(within, _)| *within == bytes || text[within.start..].starts_with('#')).peekable();
@@ -280,6 +283,18 @@ impl Lexer<'_> {
             Some((start, (name, start + 1 + length)))
         });
         found.collect()
+    }
+
+    /// A `#` that is followed by a word, but by no variable, would pass for a comment or an operator.
+    fn refuse_mistyped(&self, after: &str, is_comment: bool, span: &Span) -> Result<(), Diagnostic> {
+        let word = after.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next().unwrap_or_default();
+        if word.is_empty() || !(is_comment || self.variables.names().any(|name| name.eq_ignore_ascii_case(word))) {
+            return Ok(());
+        }
+        let unknown = Diagnostic::invalid("unknown-variable", format!("there is no variable `{word}`")).at(span);
+        Err(unknown
+            .with_note("a `#` that is no variable needs a space after it")
+            .suggesting(word, self.variables.names()))
     }
 
     fn variable(&mut self, name: &str, span: Span) -> Result<(), Diagnostic> {

@@ -15,6 +15,8 @@ pub(super) struct Test {
     pub(super) message: String,
     /// Gives their numbers, each once.
     pub(super) offenders: Sql,
+    /// A work table that `offenders` needs, and the queries that fill it just before.
+    pub(super) parents: Option<(Table, Vec<Sql>)>,
 }
 
 struct Subject<'a> {
@@ -83,7 +85,7 @@ impl Subject<'_> {
             rows = self.rows,
             counted,
         );
-        if let Some(staying) = check.staying.as_ref().filter(|_| rule.is_some()) {
+        if let Some(staying) = check.staying.as_ref().filter(|_| rule.is_some() && self.target_has(names)) {
             let same = Sql::all(columns.iter().map(|column| sql!("k.{column} = s.{column}", column)));
             let held = sql!("(select {columns} from {target} t where {staying})", columns, target, staying);
             let taken = self.rows_where(&sql!("exists (select 1 from {held} k where {same})", held, same));
@@ -91,7 +93,7 @@ impl Subject<'_> {
         }
         let kind = if is_key || matches!(rule, Some(Rule::PrimaryKey(_))) { "PK" } else { "AK" };
         let name = format!("({})", names.join(", "));
-        Some(Test { kind, message: format!("another row has the same {name}"), name, offenders })
+        Some(Test { kind, message: format!("another row has the same {name}"), name, offenders, parents: None })
     }
 
     fn reference(&self, reference: &Reference) -> Option<Test> {
@@ -99,23 +101,34 @@ impl Subject<'_> {
         let columns = self.columns(&reference.columns)?;
         let pairs = columns.iter().zip(other_columns);
         let same = Sql::all(pairs.map(|(column, key)| sql!("p.{key} = s.{column}", key = Sql::name(key), column)));
-        let mut parents = vec![parent.to_sql()];
-        if *parent == mapping.rules.name && mapping.check.rows.is_some() {
-            self.columns(other_columns)?;
-            let (row, rows, notes) = (&self.row, self.rows, self.notes);
-            parents.truncate(mapping.target_exists.into());
-            parents.push(sql!(
-                "(select * from {rows} where {row} not in (select {row} from {notes}))",
-                rows,
-                row,
-                notes
-            ));
-        }
-        let orphaned =
-            parents.iter().map(|parent| sql!("not exists (select 1 from {parent} p where {same})", parent, same));
-        let name = format!("({})", reference.columns.join(", "));
-        let offenders = self.rows_where(&Sql::all([present(&columns)].into_iter().chain(orphaned)));
-        Some(Test { kind: "FK", message: format!("no parent row has this {name}"), name, offenders })
+        let is_own = *parent == mapping.rules.name && mapping.check.rows.is_some();
+        let parents = if is_own { Some(self.own_parents(reference)?) } else { None };
+        let parent = parents.as_ref().map_or(parent, |(table, _)| &table.name);
+        let is_orphan = sql!("not exists (select 1 from {parent} p where {same})", parent, same);
+        let (name, offenders) =
+            (format!("({})", reference.columns.join(", ")), self.rows_where(&Sql::all([present(&columns), is_orphan])));
+        Some(Test { kind: "FK", message: format!("no parent row has this {name}"), name, offenders, parents })
+    }
+
+    /// The keys that the table will have: those of the rows not rejected so far, and of those that it keeps.
+    fn own_parents(&self, reference: &Reference) -> Option<(Table, Vec<Sql>)> {
+        let (Self { mapping, rows, notes, row }, mut key) = (self, self.columns(&reference.other_columns)?);
+        key.iter_mut().for_each(|column| column.facts.set(fact::column::INDEXED, ""));
+        let passed =
+            sql!("select {key} from {rows} where {row} not in (select {row} from {notes})", key, rows, row, notes);
+        let surviving = mapping.check.surviving.as_ref().filter(|_| self.target_has(&reference.other_columns));
+        let kept = surviving.map(|surviving| {
+            sql!("select {key} from {target} t where {surviving}", key, target = mapping.target, surviving)
+        });
+        let is_it = |constraint: &Constraint| matches!(&constraint.rule, Rule::References(own) if own == reference);
+        let tag = format!("p{}", mapping.rules.constraints.iter().position(is_it)?);
+        Some((mapping.work_table(&tag, &key), [passed].into_iter().chain(kept).collect()))
+    }
+
+    /// A column that is added with the load has no values yet.
+    fn target_has(&self, names: &[String]) -> bool {
+        let columns = &self.mapping.target.columns;
+        names.iter().all(|name| find(name, columns).is_some_and(|column| !column.facts.has(fact::column::MISSING)))
     }
 
     fn condition(&self, condition: &Sql) -> Option<Test> {
@@ -126,12 +139,18 @@ impl Subject<'_> {
         let (row, rows, alias) = (&self.row, self.rows, Sql::name(&rules.name.name));
         let offenders = sql!("select {row} from {rows} {alias} where not ({condition})", row, rows, alias, condition);
         let name = format!("({})", used.join(", "));
-        Some(Test { kind: "CK", message: format!("the row breaks a condition on {name}"), name, offenders })
+        Some(Test {
+            kind: "CK",
+            message: format!("the row breaks a condition on {name}"),
+            name,
+            offenders,
+            parents: None,
+        })
     }
 
     fn not_null(&self, name: &str) -> Option<Test> {
         let offenders = self.rows_where(&sql!("s.{column} is null", column = find(name, &self.rows.columns)?));
-        Some(Test { kind: "NN", name: name.into(), message: format!("{name} is NULL"), offenders })
+        Some(Test { kind: "NN", name: name.into(), message: format!("{name} is NULL"), offenders, parents: None })
     }
 }
 

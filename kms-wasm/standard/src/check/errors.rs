@@ -56,11 +56,7 @@ impl<'a> ErrorTable<'a> {
         let labels =
             ["eltra_target", "odi_err_type", "odi_origin", "eltra_pending"].map(|name| find(name, &self.table.columns));
         plan.analyze(Phase::Check, technology, &self.table, &labels.into_iter().flatten().collect::<Vec<_>>());
-        // With no key, only a SELECT that gives all the rows again can give a reject again.
-        let key = match named(&self.columns, &check.key, "key")? {
-            key if key.is_empty() && check.staying.is_none() => self.columns.clone(),
-            key => key,
-        };
+        let key = named(&self.columns, &check.replaces_by, "key")?;
         let same = technology.same_key(&key, "t", "s", &Value::Boolean(true).to_sql());
         let is_replaced = match key.is_empty() {
             true => Sql::any([]),
@@ -195,16 +191,25 @@ impl<'a> ErrorTable<'a> {
     }
 }
 
-/// Creates a table that the module keeps, or adds the columns that it lacks.
+/// Creates a table that the module keeps, or adds and widens columns as the target's have changed.
 fn complete(plan: &mut Plan, mapping: &Mapping, table: &mut Table, wanted: impl Iterator<Item = Column>) {
     let (technology, exists) = (&mapping.technology, !table.columns.is_empty());
     for mut column in wanted {
-        if find(&column.name, &table.columns).is_none() {
-            column.facts.remove(fact::column::INDEXED);
+        column.facts.remove(fact::column::INDEXED);
+        let Some(old) = find(&column.name, &table.columns).cloned() else {
             if exists {
                 plan.prepare(Task::execute("Add column", definition::add_column(technology, table, &column)));
             }
             table.columns.push(column);
+            continue;
+        };
+        if column.ty.widened() == old.ty.widened() && column.ty.holds(old.ty) && !old.ty.holds(column.ty) {
+            column.name.clone_from(&old.name);
+            let arguments: [(&str, &dyn ToSql); 3] =
+                [("table", table), ("column", &column), ("type", &technology.type_of(&column))];
+            let widen = technology.facts.sql(fact::CHANGE_TYPE, &arguments);
+            widen.into_iter().for_each(|widen| plan.prepare(Task::execute("Widen column", widen)));
+            table.columns.iter_mut().filter(|known| **known == old).for_each(|known| *known = column.clone());
         }
     }
     if !exists {

@@ -32,6 +32,13 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
     plan.create_work_table(technology, &notes)?;
     let tests = Test::all(mapping, &rows, &notes);
     for (found, number) in tests.iter().zip(0u64..) {
+        if let Some((parents, queries)) = &found.parents {
+            plan.create_work_table(technology, parents)?;
+            queries
+                .iter()
+                .for_each(|keys| plan.check(Task::execute("Gather parents", parents.insert(&parents.columns, keys))));
+            plan.ready_for_joins(Phase::Check, technology, parents);
+        }
         let numbered = sql!(
             "select q.{row}, {number} from (\n{offenders}\n) q",
             row,

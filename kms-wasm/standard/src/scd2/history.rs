@@ -84,6 +84,15 @@ impl History {
             .collect()
     }
 
+    /// A version that is flagged `Y` would be taken for a closed one.
+    pub(super) fn refuse_odd_flags(&self, target: &Table) -> Option<Task> {
+        let flag = self.flag.as_ref().filter(|flag| flag.ty != Type::Boolean)?;
+        let (yes, no) = (truth(flag, true), truth(flag, false));
+        let odd = sql!("select {flag} from {target} where {flag} not in ({yes}, {no})", flag, target, yes, no);
+        let failure = Failure::new(format!("`{}` has a version with {{row}}, and a flag must be 1 or 0", target.name));
+        Some(Task::assert_none("Check the flags", odd, failure.in_option("current_flag")))
+    }
+
     pub(super) fn refuse_undated(&self, intake: &Intake<'_>) -> Option<Task> {
         let column = self.effective_column.as_ref()?;
         let undated =

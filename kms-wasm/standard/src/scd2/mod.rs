@@ -9,7 +9,7 @@ use eltra_plugin::prelude::*;
 
 use self::history::{History, latest};
 use crate::changes::{self, Changes, Comparison, Roles, from_source};
-use crate::intake::{self, Intake, Reading};
+use crate::intake::{self, Intake};
 use crate::options::{columns_option, listed, names, text_option, without};
 use crate::removal::{self, Removal};
 use crate::target::{self, SurrogateKey};
@@ -54,26 +54,26 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
     }
     // A later time alone is no change.
     roles.compared = without(&roles.compared, &[history.effective_column.as_slice()]);
+    let tracked = without(&roles.compared, &[&listed(mapping, "overwrite")?]);
     let removal = Removal::asked_by(mapping, &REMOVES).map(|removal| removal.among(history.is_current()));
     target::lock(&mut plan, mapping);
 
-    let intake =
-        Intake::plan(&mut plan, mapping, key, if mapping.target_exists { Reading::Joined } else { Reading::Kept })?;
-    if removal.is_some() {
-        Comparison::note_if_empty(&mut plan, &intake);
-    }
-    intake.control(&mut plan, None)?;
+    let is_read_again = removal.is_some() || history.effective_column.is_some();
+    let intake = Intake::plan(&mut plan, mapping, changes::needs(mapping, key, is_read_again))?;
+    let removal = removal.map(|removal| (removal, intake.note_if_empty(&mut plan)));
+    intake.control(&mut plan, None, Some(Sql::all([])))?;
     history.refuse_undated(&intake).into_iter().for_each(|task| plan.apply(task));
     let surrogate_key = SurrogateKey::plan(&mut plan, mapping)?;
 
     let (start, from) = if mapping.target_exists {
         let comparison = Comparison::plan(&mut plan, mapping, &intake);
-        if let Some(removal) = removal {
-            let missing = comparison.missing(&mut plan, removal)?;
+        history.refuse_odd_flags(&mapping.target).into_iter().for_each(|task| plan.apply(task));
+        if let Some((removal, gave_none)) = removal {
+            let missing = comparison.missing(&mut plan, removal, gave_none)?;
             plan.apply(close_missing(mapping, &history, &missing));
         }
         let versions = Versions { comparison: &comparison, history: &history };
-        let changes = versions.change_current(&mut plan, &roles)?;
+        let changes = versions.change_current(&mut plan, &roles, &tracked)?;
         versions.added(&changes)
     } else {
         (history.start_value.clone().unwrap_or(history.effective.clone()), sql!("{rows} s", rows = intake.passed()))
@@ -108,12 +108,11 @@ impl Versions<'_> {
         Column { name: "eltra_moment".into(), ..self.history.start.clone() }
     }
 
-    /// Overwrites or closes each current version that has changed.
-    fn change_current(&self, plan: &mut Plan, roles: &Roles) -> Result<Changes> {
+    /// Overwrites or closes each current version that has changed. A change in `tracked` closes it.
+    fn change_current(&self, plan: &mut Plan, roles: &Roles, tracked: &[Column]) -> Result<Changes> {
         let (Comparison { mapping, intake, .. }, history) = (self.comparison, self.history);
-        let tracked = without(&roles.compared, &[&listed(mapping, "overwrite")?]);
-        let overwritten = without(&roles.compared, &[&tracked]);
-        let differs = mapping.technology.differ(&tracked, "t", "s");
+        let overwritten = without(&roles.compared, &[tracked]);
+        let differs = mapping.technology.differ(tracked, "t", "s");
         let more = vec![
             (Self::adds(), sql!("case when {new} or {differs} then 1 else 0 end", new = Changes::is_new("t"), differs)),
             (self.moment(), latest(&history.start.of("t"), &history.effective)),
