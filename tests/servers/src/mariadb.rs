@@ -1,4 +1,4 @@
-//! MariaDB.
+//! MariaDB, or in its place the MySQL server that `ELTRA_TEST_MYSQLD` names.
 
 use anyhow::Result;
 use rustix::process::Signal;
@@ -24,14 +24,19 @@ impl MariaDb {
     pub fn start(purpose: Purpose) -> Result<Self> {
         let (mut process, port) = (Process::new()?, free_port()?);
         let home = ["--no-defaults".into(), format!("--datadir={}", process.path("data").display())];
-        let mut install = process.command("mariadb-install-db")?;
-        process.prepare(install.args(&home).args(["--auth-root-authentication-method=normal", "--skip-test-db"]))?;
+        let mysql = std::env::var("ELTRA_TEST_MYSQLD").ok();
+        let (installer, how): (&str, &[&str]) = match &mysql {
+            Some(program) => (program, &["--initialize-insecure"]),
+            None => ("mariadb-install-db", &["--auth-root-authentication-method=normal", "--skip-test-db"]),
+        };
+        let mut install = process.command(installer)?;
+        process.prepare(install.args(&home).args(how))?;
         let authority = process.write_certificate("data")?;
         let settings = if purpose == Purpose::Tests { FOR_TESTS } else { FOR_BENCHMARKS };
-        let mut serve = process.command(Self::PROGRAM)?;
+        let mut serve = process.command(mysql.as_deref().unwrap_or(Self::PROGRAM))?;
         serve.args(&home).args(["--bind-address=127.0.0.1", &format!("--port={port}"), "--socket=socket"]);
         serve
-            .arg("--character-set-server=utf8mb4")
+            .args(["--character-set-server=utf8mb4", "--loose-mysqlx=off"])
             .args(settings.split_whitespace().map(|setting| format!("--{setting}")));
         process.serve(&mut serve, Signal::KILL, &url(port, "mysql"))?;
         Ok(Self { _process: process, port, authority })

@@ -16,8 +16,8 @@ const KEEPALIVE_IDLE: Duration = Duration::from_secs(30);
 
 /// A reader may wait long for its writer. Rows are grouped and sorted by only so many bytes of a text.
 const SETTINGS: &str = "set names utf8mb4, time_zone = '+00:00', net_write_timeout = 86400, net_read_timeout = 86400, \
-    max_sort_length = 65536, sort_buffer_size = greatest(@@sort_buffer_size, 33554432), \
-    group_concat_max_len = greatest(@@group_concat_max_len, 16777216), \
+    max_sort_length = 65536, sort_buffer_size = cast(greatest(@@sort_buffer_size, 33554432) as unsigned), \
+    group_concat_max_len = cast(greatest(@@group_concat_max_len, 16777216) as unsigned), \
     sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT,STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO,\
     NO_ENGINE_SUBSTITUTION'";
 /// Without these, MariaDB joins tables that have no index row by row, and ends a long recursion without an error.
