@@ -15,8 +15,13 @@ pub(super) struct Test {
     pub(super) message: String,
     /// Gives their numbers, each once.
     pub(super) offenders: Sql,
-    /// A work table that `offenders` needs, and the queries that fill it just before.
-    pub(super) parents: Option<(Table, Vec<Sql>)>,
+    pub(super) keys: Option<Keys>,
+}
+
+/// An indexed work table in which a test looks rows up, and the queries that fill it just before.
+pub(super) struct Keys {
+    pub(super) table: Table,
+    pub(super) queries: Vec<Sql>,
 }
 
 struct Subject<'a> {
@@ -85,15 +90,23 @@ impl Subject<'_> {
             rows = self.rows,
             counted,
         );
-        if let Some(staying) = check.staying.as_ref().filter(|_| rule.is_some() && self.target_has(names)) {
+        let mut keys = None;
+        if let (Some(rule), Some(staying)) = (rule, check.staying.as_ref().filter(|_| self.target_has(names))) {
             let same = Sql::all(columns.iter().map(|column| sql!("k.{column} = s.{column}", column)));
-            let held = sql!("(select {columns} from {target} t where {staying})", columns, target, staying);
+            let held = sql!("select {columns} from {target} t where {staying}", columns, target, staying);
+            // Only a model has such a key, so the target has no index for it.
+            if !technology.facts.has(fact::PREPARE_HASH_JOINS)
+                && !target.constraints.iter().any(|own| own.rule == *rule)
+            {
+                keys = self.keys(rule, &columns, vec![held.clone()]);
+            }
+            let held = keys.as_ref().map_or(sql!("({held})", held), |keys| keys.table.to_sql());
             let taken = self.rows_where(&sql!("exists (select 1 from {held} k where {same})", held, same));
             offenders = sql!("{offenders}\nunion {taken}", offenders, taken);
         }
         let kind = if is_key || matches!(rule, Some(Rule::PrimaryKey(_))) { "PK" } else { "AK" };
         let name = format!("({})", names.join(", "));
-        Some(Test { kind, message: format!("another row has the same {name}"), name, offenders, parents: None })
+        Some(Test { kind, message: format!("another row has the same {name}"), name, offenders, keys })
     }
 
     fn reference(&self, reference: &Reference) -> Option<Test> {
@@ -102,27 +115,31 @@ impl Subject<'_> {
         let pairs = columns.iter().zip(other_columns);
         let same = Sql::all(pairs.map(|(column, key)| sql!("p.{key} = s.{column}", key = Sql::name(key), column)));
         let is_own = *parent == mapping.rules.name && mapping.check.rows.is_some();
-        let parents = if is_own { Some(self.own_parents(reference)?) } else { None };
-        let parent = parents.as_ref().map_or(parent, |(table, _)| &table.name);
+        let keys = if is_own { Some(self.own_parents(reference)?) } else { None };
+        let parent = keys.as_ref().map_or(parent, |keys| &keys.table.name);
         let is_orphan = sql!("not exists (select 1 from {parent} p where {same})", parent, same);
         let (name, offenders) =
             (format!("({})", reference.columns.join(", ")), self.rows_where(&Sql::all([present(&columns), is_orphan])));
-        Some(Test { kind: "FK", message: format!("no parent row has this {name}"), name, offenders, parents })
+        Some(Test { kind: "FK", message: format!("no parent row has this {name}"), name, offenders, keys })
     }
 
     /// The keys that the table will have: those of the rows not rejected so far, and of those that it keeps.
-    fn own_parents(&self, reference: &Reference) -> Option<(Table, Vec<Sql>)> {
-        let (Self { mapping, rows, notes, row }, mut key) = (self, self.columns(&reference.other_columns)?);
-        key.iter_mut().for_each(|column| column.facts.set(fact::column::INDEXED, ""));
+    fn own_parents(&self, reference: &Reference) -> Option<Keys> {
+        let (Self { mapping, rows, notes, row }, key) = (self, self.columns(&reference.other_columns)?);
         let passed =
             sql!("select {key} from {rows} where {row} not in (select {row} from {notes})", key, rows, row, notes);
         let surviving = mapping.check.surviving.as_ref().filter(|_| self.target_has(&reference.other_columns));
         let kept = surviving.map(|surviving| {
             sql!("select {key} from {target} t where {surviving}", key, target = mapping.target, surviving)
         });
-        let is_it = |constraint: &Constraint| matches!(&constraint.rule, Rule::References(own) if own == reference);
-        let tag = format!("p{}", mapping.rules.constraints.iter().position(is_it)?);
-        Some((mapping.work_table(&tag, &key), [passed].into_iter().chain(kept).collect()))
+        self.keys(&Rule::References(reference.clone()), &key, [passed].into_iter().chain(kept).collect())
+    }
+
+    fn keys(&self, rule: &Rule, columns: &[Column], queries: Vec<Sql>) -> Option<Keys> {
+        let number = self.mapping.rules.constraints.iter().position(|constraint| constraint.rule == *rule)?;
+        let columns: Vec<Column> =
+            columns.iter().map(|column| column.clone().with(fact::column::INDEXED, "")).collect();
+        Some(Keys { table: self.mapping.work_table(&format!("k{number}"), &columns), queries })
     }
 
     /// A column that is added with the load has no values yet.
@@ -139,18 +156,12 @@ impl Subject<'_> {
         let (row, rows, alias) = (&self.row, self.rows, Sql::name(&rules.name.name));
         let offenders = sql!("select {row} from {rows} {alias} where not ({condition})", row, rows, alias, condition);
         let name = format!("({})", used.join(", "));
-        Some(Test {
-            kind: "CK",
-            message: format!("the row breaks a condition on {name}"),
-            name,
-            offenders,
-            parents: None,
-        })
+        Some(Test { kind: "CK", message: format!("the row breaks a condition on {name}"), name, offenders, keys: None })
     }
 
     fn not_null(&self, name: &str) -> Option<Test> {
         let offenders = self.rows_where(&sql!("s.{column} is null", column = find(name, &self.rows.columns)?));
-        Some(Test { kind: "NN", name: name.into(), message: format!("{name} is NULL"), offenders, parents: None })
+        Some(Test { kind: "NN", name: name.into(), message: format!("{name} is NULL"), offenders, keys: None })
     }
 }
 

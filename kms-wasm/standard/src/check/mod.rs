@@ -9,7 +9,7 @@ mod errors;
 use eltra_plugin::definition::row_number_column;
 use eltra_plugin::prelude::*;
 
-use self::constraints::Test;
+use self::constraints::{Keys, Test};
 use self::errors::ErrorTable;
 
 pub(crate) fn module() -> Module {
@@ -32,12 +32,12 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
     plan.create_work_table(technology, &notes)?;
     let tests = Test::all(mapping, &rows, &notes);
     for (found, number) in tests.iter().zip(0u64..) {
-        if let Some((parents, queries)) = &found.parents {
-            plan.create_work_table(technology, parents)?;
+        if let Some(Keys { table, queries }) = &found.keys {
+            plan.create_work_table(technology, table)?;
             queries
                 .iter()
-                .for_each(|keys| plan.check(Task::execute("Gather parents", parents.insert(&parents.columns, keys))));
-            plan.ready_for_joins(Phase::Check, technology, parents);
+                .for_each(|keys| plan.check(Task::execute("Gather keys", table.insert(&table.columns, keys))));
+            plan.ready_for_joins(Phase::Check, technology, table);
         }
         let numbered = sql!(
             "select q.{row}, {number} from (\n{offenders}\n) q",
