@@ -1,7 +1,7 @@
 //! Reads the options that name columns or set limits.
 
 use eltra_plugin::prelude::*;
-use eltra_plugin::sql::{Name, Number};
+use eltra_plugin::sql::Number;
 
 pub(crate) fn columns_option(name: &str, description: &str) -> OptionSpec {
     OptionSpec::new(name, OptionKind::Columns, description)
@@ -9,10 +9,6 @@ pub(crate) fn columns_option(name: &str, description: &str) -> OptionSpec {
 
 pub(crate) fn text_option(name: &str, description: &str) -> OptionSpec {
     OptionSpec::new(name, OptionKind::Text, description)
-}
-
-pub(crate) fn find<'a>(name: &str, columns: &'a [Column]) -> Option<&'a Column> {
-    Name::unquoted(name).find(columns, |column| &column.name).one()
 }
 
 pub(crate) fn names(columns: &[Column]) -> Vec<&str> {
@@ -41,7 +37,7 @@ pub(crate) fn named(among: &[Column], wanted: &[String], option: &str) -> Result
             .in_option(option)
             .with_fix(format!("use one of: {}", names(among).join(", ")))
     };
-    wanted.iter().map(|name| find(name, among).cloned().ok_or_else(|| unknown(name))).collect()
+    wanted.iter().map(|name| Column::find(name, among).cloned().ok_or_else(|| unknown(name))).collect()
 }
 
 /// Fails the mapping if `count` is above an option such as `100` or `"5%"`, which is a share of what `total` counts.

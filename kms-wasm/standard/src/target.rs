@@ -4,7 +4,7 @@ use eltra_plugin::definition::numbered_column;
 use eltra_plugin::prelude::*;
 use eltra_plugin::sql::{Name, Technology};
 
-use crate::options::{find, names};
+use crate::options::names;
 
 const SURROGATE_KEY: &str = "surrogate_key";
 /// Three such columns still fit one index.
@@ -29,7 +29,7 @@ pub(crate) fn complete(mapping: &Mapping) -> Result<Mapping> {
         .filter(is_free_key)
         .for_each(|column| make_key(technology, column));
     if let Some(name) =
-        options.text(SURROGATE_KEY).filter(|name| *target_is_open && find(name, &target.columns).is_none())
+        options.text(SURROGATE_KEY).filter(|name| *target_is_open && Column::find(name, &target.columns).is_none())
     {
         target.columns.insert(0, numbered_column(technology, &technology.fold(&Name::unquoted(name)))?);
     }
@@ -61,14 +61,14 @@ impl SurrogateKey {
         let Mapping { target, options, .. } = mapping;
         let Some(name) = options.text(SURROGATE_KEY) else { return Ok(Self(None)) };
         let refuse = |why: String| Err(Failure::new(why).in_option(SURROGATE_KEY));
-        let Some(column) = find(name, &target.columns) else {
+        let Some(column) = Column::find(name, &target.columns) else {
             return refuse(format!(
                 "`{}` has no column `{name}`; it has {}",
                 target.name,
                 names(&target.columns).join(", ")
             ));
         };
-        if find(name, &mapping.flow.columns).is_some() {
+        if Column::find(name, &mapping.flow.columns).is_some() {
             return refuse(format!("the SELECT gives `{name}`, which as a surrogate key is Eltra's to fill"));
         }
         match column.facts.get(fact::column::COUNTER) {
@@ -88,7 +88,7 @@ impl SurrogateKey {
 
     /// Whether the rows must be on the target's server to get their keys.
     pub(crate) fn needs_query(mapping: &Mapping) -> bool {
-        let column = mapping.options.text(SURROGATE_KEY).and_then(|name| find(name, &mapping.target.columns));
+        let column = mapping.options.text(SURROGATE_KEY).and_then(|name| Column::find(name, &mapping.target.columns));
         column.is_some_and(|column| !column.facts.has(fact::column::COUNTER))
     }
 

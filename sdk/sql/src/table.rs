@@ -1,6 +1,6 @@
 //! Tables as a catalog or a model describes them.
 
-use crate::{Facts, Sql, TableName, ToSql, Type, fact};
+use crate::{Facts, Name, Sql, TableName, ToSql, Type, fact};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
@@ -98,6 +98,11 @@ impl Table {
 impl Column {
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
         Self { name: name.into(), ty, nullable: true, default: None, facts: Facts::default() }
+    }
+
+    /// The one that a name means which a user typed, in whatever case.
+    pub fn find<'c>(name: &str, columns: &'c [Self]) -> Option<&'c Self> {
+        Name::unquoted(name).find(columns, |column| &column.name).one()
     }
 
     /// The column of the table that has this alias.

@@ -15,7 +15,8 @@ impl Control<'_> {
         let mut rules = table.clone();
         let Some(model) = model else { return rules };
         for column in &mut rules.columns {
-            column.nullable &= find(&column.name, &model.table.columns).is_none_or(|modelled| modelled.nullable);
+            column.nullable &=
+                Column::find(&column.name, &model.table.columns).is_none_or(|modelled| modelled.nullable);
         }
         let mut modelled = Table { name: table.name.clone(), ..model.table.clone() };
         name_conditions(&mut modelled, technology);
@@ -108,7 +109,8 @@ fn key_of(runner: &Runner<'_, '_>, parent: &Source, reference: &Reference) -> Re
     let primary =
         table.primary_key().or(model.as_ref().and_then(|model| model.table.primary_key())).unwrap_or_default();
     let names = if reference.other_columns.is_empty() { primary } else { &reference.other_columns };
-    let position = |name: &String| table.columns.iter().position(|column| Some(column) == find(name, &table.columns));
+    let position =
+        |name: &String| table.columns.iter().position(|column| Some(column) == Column::find(name, &table.columns));
     let positions: Option<Vec<usize>> = names.iter().map(position).collect();
     positions.filter(|positions| positions.len() == reference.columns.len()).ok_or_else(|| {
         let message = format!("`{datastore}` has no key that ({}) could refer to", reference.columns.join(", "));
@@ -132,11 +134,7 @@ fn is_same_condition(own: &Constraint, modelled: &Constraint) -> bool {
     essence(own).is_some() && (is_named_alike || essence(own) == essence(modelled))
 }
 
-fn find<'t>(name: &str, columns: &'t [Column]) -> Option<&'t Column> {
-    Name::unquoted(name).find(columns, |column| &column.name).one()
-}
-
 /// The names as the table spells them.
 fn respelt(names: &[String], table: &Table) -> Vec<String> {
-    names.iter().map(|name| find(name, &table.columns).map_or(name, |column| &column.name).clone()).collect()
+    names.iter().map(|name| Column::find(name, &table.columns).map_or(name, |column| &column.name).clone()).collect()
 }

@@ -205,7 +205,7 @@ fn point_at(reference: &mut Reference, parent: &Table) {
         reference.other_columns = parent.primary_key().unwrap_or_default().into();
     }
     for name in &mut reference.other_columns {
-        if let Some(column) = Name::unquoted(&*name).find(&parent.columns, |column| &column.name).one() {
+        if let Some(column) = Column::find(name, &parent.columns) {
             name.clone_from(&column.name);
         }
     }

@@ -50,15 +50,9 @@ impl Select {
             self.binding.outputs.iter().flatten().any(|output| output.united && output.origins.contains(origin))
         };
         let is_handed_on = |(origin, how): &(&Origin, &Use)| {
-            let reached = self
-                .binding
-                .outputs
-                .iter()
-                .flatten()
-                .zip(destinations)
-                .filter(|(output, _)| output.origins.contains(origin));
-            let reached: Vec<_> = reached
-                .map(|(_, destination)| destination.as_ref().is_some_and(|column| column.ty.is_text()))
+            let reached: Vec<_> = self
+                .reached(**origin, destinations)
+                .map(|column| column.is_some_and(|column| column.ty.is_text()))
                 .collect();
             **how == Use::Picked
                 && self.column(**origin).ty.is_decimal()
@@ -77,17 +71,18 @@ impl Select {
 
     /// Of several, one of text, which keeps whatever the others need.
     fn destination_of<'c>(&self, origin: Origin, destinations: &'c [Option<Column>]) -> Option<&'c Column> {
-        let reached = self
-            .binding
-            .outputs
-            .iter()
-            .flatten()
-            .zip(destinations)
-            .filter(|(output, _)| output.origins.contains(&origin));
-        reached
-            .filter_map(|(_, column)| column.as_ref())
-            .filter(|column| column.ty != Type::Any)
-            .min_by_key(|column| !column.ty.is_text())
+        let typed = self.reached(origin, destinations).flatten().filter(|column| column.ty != Type::Any);
+        typed.min_by_key(|column| !column.ty.is_text())
+    }
+
+    /// The destination of each result that has the column's values.
+    fn reached<'c>(
+        &self,
+        origin: Origin,
+        destinations: &'c [Option<Column>],
+    ) -> impl Iterator<Item = Option<&'c Column>> {
+        let results = self.binding.outputs.iter().flatten().zip(destinations);
+        results.filter(move |(output, _)| output.origins.contains(&origin)).map(|(_, column)| column.as_ref())
     }
 
     /// With no limit of length or scale, since a row that the SELECT leaves out need not fit the target.

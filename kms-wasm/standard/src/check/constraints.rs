@@ -6,8 +6,6 @@
 use eltra_plugin::prelude::*;
 use eltra_plugin::sql::{Constraint, Reference, Rule};
 
-use crate::options::find;
-
 pub(super) struct Test {
     /// ODI's `PK`, `AK`, `FK`, `CK` or `NN`.
     pub(super) kind: &'static str,
@@ -66,7 +64,7 @@ impl Subject<'_> {
     }
 
     fn columns(&self, names: &[String]) -> Option<Vec<Column>> {
-        names.iter().map(|name| find(name, &self.rows.columns).cloned()).collect()
+        names.iter().map(|name| Column::find(name, &self.rows.columns).cloned()).collect()
     }
 
     fn rows_where(&self, condition: &Sql) -> Sql {
@@ -145,7 +143,9 @@ impl Subject<'_> {
     /// A column that is added with the load has no values yet.
     fn target_has(&self, names: &[String]) -> bool {
         let columns = &self.mapping.target.columns;
-        names.iter().all(|name| find(name, columns).is_some_and(|column| !column.facts.has(fact::column::MISSING)))
+        names
+            .iter()
+            .all(|name| Column::find(name, columns).is_some_and(|column| !column.facts.has(fact::column::MISSING)))
     }
 
     fn condition(&self, condition: &Sql) -> Option<Test> {
@@ -160,7 +160,7 @@ impl Subject<'_> {
     }
 
     fn not_null(&self, name: &str) -> Option<Test> {
-        let offenders = self.rows_where(&sql!("s.{column} is null", column = find(name, &self.rows.columns)?));
+        let offenders = self.rows_where(&sql!("s.{column} is null", column = Column::find(name, &self.rows.columns)?));
         Some(Test { kind: "NN", name: name.into(), message: format!("{name} is NULL"), offenders, keys: None })
     }
 }

@@ -8,7 +8,7 @@ use eltra_plugin::prelude::*;
 use eltra_plugin::sql::Assignment;
 
 use super::constraints::Test;
-use crate::options::{find, named};
+use crate::options::named;
 
 const SHORT: Type = Type::Text { length: Some(2) };
 
@@ -53,8 +53,8 @@ impl<'a> ErrorTable<'a> {
             return Ok(());
         }
         plan.check(clear("Clear the rejects of failed loads", sql!("eltra_pending = 1")));
-        let labels =
-            ["eltra_target", "odi_err_type", "odi_origin", "eltra_pending"].map(|name| find(name, &self.table.columns));
+        let labels = ["eltra_target", "odi_err_type", "odi_origin", "eltra_pending"]
+            .map(|name| Column::find(name, &self.table.columns));
         plan.analyze(Phase::Check, technology, &self.table, &labels.into_iter().flatten().collect::<Vec<_>>());
         let key = named(&self.columns, &check.replaces_by, "key")?;
         let same = technology.same_key(&key, "t", "s", &Value::Boolean(true).to_sql());
@@ -84,7 +84,7 @@ impl<'a> ErrorTable<'a> {
             is_replaced,
         );
         let value = |column: &Column| {
-            let source = find(&column.name, &self.table.columns).unwrap_or(column);
+            let source = Column::find(&column.name, &self.table.columns).unwrap_or(column);
             (column.clone(), Assignment { technology, column, value: source.to_sql(), source }.exact())
         };
         let recycled = Flow::select(self.columns.iter().map(value).collect(), &rejects);
@@ -100,7 +100,7 @@ impl<'a> ErrorTable<'a> {
     pub(super) fn record(&self, plan: &mut Plan, notes: &Table, test: &Column, tests: &[Test]) {
         let technology = &self.mapping.technology;
         let value = |source: &Column| {
-            let column = find(&source.name, &self.table.columns).unwrap_or(source);
+            let column = Column::find(&source.name, &self.table.columns).unwrap_or(source);
             (column.clone(), Assignment { technology, column, value: source.of("s"), source }.exact())
         };
         let values = self.columns.iter().map(value).chain(self.labels(&test.of("n"), tests)).collect();
@@ -196,7 +196,7 @@ fn complete(plan: &mut Plan, mapping: &Mapping, table: &mut Table, wanted: impl 
     let (technology, exists) = (&mapping.technology, !table.columns.is_empty());
     for mut column in wanted {
         column.facts.remove(fact::column::INDEXED);
-        let Some(old) = find(&column.name, &table.columns).cloned() else {
+        let Some(old) = Column::find(&column.name, &table.columns).cloned() else {
             if exists {
                 plan.prepare(Task::execute("Add column", definition::add_column(technology, table, &column)));
             }

@@ -4,7 +4,7 @@ use eltra_plugin::prelude::*;
 use eltra_plugin::sql::{Assignment, Name};
 
 use crate::intake::Intake;
-use crate::options::{find, named, names};
+use crate::options::{named, names};
 
 const DATE_LENGTH: usize = "2024-01-31".len();
 const SECONDS_LENGTH: usize = "2024-01-31 10:00:00".len();
@@ -37,7 +37,8 @@ impl History {
         let (end, flag) =
             (required(mapping, "end", "valid_to")?, column(mapping, "current_flag", "is_current", Type::Boolean)?);
         let is_given = |column: &&Column| {
-            find(&column.name, &mapping.flow.columns).is_some_and(|given| Some(given) != effective_column.as_ref())
+            Column::find(&column.name, &mapping.flow.columns)
+                .is_some_and(|given| Some(given) != effective_column.as_ref())
         };
         if let Some(given) = [&start, &end].into_iter().chain(&flag).find(is_given) {
             let failure = Failure::new(format!("the SELECT gives `{}`, which is Eltra's to fill", given.name));
@@ -111,7 +112,7 @@ fn column(mapping: &mut Mapping, option: &str, usual: &str, ty: Type) -> Result<
         target.columns.retain(|column| !Name::unquoted(name).matches(&column.name));
         target.columns.push(Column::new(technology.fold(&Name::unquoted(name)), ty));
     }
-    match find(name, &target.columns) {
+    match Column::find(name, &target.columns) {
         None if options.text(option).is_some() => Err(missing(target, name, option)),
         found => Ok(found.cloned()),
     }
