@@ -3,6 +3,7 @@
 use eltra_plugin::prelude::*;
 use eltra_plugin::sql::Atomicity;
 
+use crate::duplicates::keeps_last;
 use crate::intake::{self, Intake, Needs, Reading};
 use crate::options::loaded_columns;
 use crate::removal::{self, Removal};
@@ -36,7 +37,7 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
         target::lock(&mut plan, mapping);
     }
 
-    let has_key = !options.names("key").is_empty() || intake::keeps_last(mapping)?.is_some();
+    let has_key = !options.names("key").is_empty() || keeps_last(mapping)?.is_some();
     let key = if has_key { intake::key(mapping, "`duplicates`")? } else { Vec::new() };
     let cannot_undo = target.facts.atomicity().is_some_and(|largest| largest != Atomicity::Transaction);
     let reading = match () {

@@ -2,7 +2,8 @@
 
 use eltra_plugin::prelude::*;
 
-use crate::intake::{Intake, Needs, Reading, duplicated_keys};
+use crate::duplicates::duplicated_keys;
+use crate::intake::{Intake, Needs, Reading};
 use crate::options::{columns_option, listed, loaded_columns, names, without};
 use crate::removal::Removal;
 

@@ -3,6 +3,7 @@
 use eltra_plugin::definition::row_number_column;
 use eltra_plugin::prelude::*;
 
+use crate::duplicates::{Duplicates, keeps_last};
 use crate::options::{self, columns_option, loaded_columns, names, text_option};
 
 pub(crate) fn options() -> [OptionSpec; 9] {
@@ -101,13 +102,13 @@ impl<'a> Intake<'a> {
             let is_joined = is_checked || matches!(reading, Reading::Compared | Reading::Repeated);
             let work_table = intake.work_table(is_numbered, is_joined)?;
             intake.all = plan.stage(mapping, &work_table)?;
+            intake.work_table = Some(work_table.clone());
             if let Some(keeps_last) = keeps_last {
-                intake.keep_one_per_key(plan, &work_table, keeps_last)?;
+                intake.duplicates().keep_one_per_key(plan, &work_table, keeps_last)?;
             }
-            intake.work_table = Some(work_table);
         }
         if may_have_duplicates && !is_checked && !(keeps_last.is_some() && flow.is_totally_ordered) {
-            plan.prepare(intake.refuse_duplicates(keeps_last.is_some()));
+            plan.prepare(intake.duplicates().refuse(keeps_last.is_some()));
         }
         Ok(intake)
     }
@@ -172,6 +173,10 @@ impl<'a> Intake<'a> {
         }
     }
 
+    fn duplicates(&self) -> Duplicates<'_> {
+        Duplicates { mapping: self.mapping, key: &self.key, rows: self.all() }
+    }
+
     fn is_checked(&self) -> bool {
         self.mapping.options.is_on("flow_control")
     }
@@ -189,69 +194,6 @@ impl<'a> Intake<'a> {
         table.columns.extend(self.is_checked().then(|| Column::new(Check::REJECTED, Type::SmallInt)));
         Ok(table)
     }
-
-    fn keep_one_per_key(&self, plan: &mut Plan, table: &Table, keeps_last: bool) -> Result<()> {
-        let rank = |column: &Column| column.facts.get(fact::column::ORDER)?.parse::<i32>().ok();
-        let mut order: Vec<(i32, &Column)> =
-            table.columns.iter().filter_map(|column| Some((rank(column)?, column))).collect();
-        if order.is_empty() {
-            let failure = Failure::new("these rows have no order of their own, so none is first or last");
-            return Err(failure
-                .in_option("duplicates")
-                .with_fix("set `order_by` to a column, such as a time of change"));
-        }
-        order.sort_by_key(|(rank, _)| rank.abs());
-        // NULL comes before every value, on every engine.
-        let order = order.into_iter().map(|(rank, column)| {
-            let way = Sql::code(if (rank < 0) == keeps_last { "asc" } else { "desc" });
-            let value = match column.facts.has(fact::column::SPELLS_NUMBERS) {
-                true => sql!("cast({column} as {ty})", column, ty = self.mapping.technology.spell(Type::Numeric)),
-                false => column.to_sql(),
-            };
-            sql!("case when {column} is null then 0 else 1 end {way}, {value} {way}", column, value, way)
-        });
-        let beyond_first = |name: &str, place: Sql| {
-            let row = Sql::name(Check::ROW);
-            let later = sql!(
-                "t.{row} in (select {row} from (select {row}, {place} as place from {table}) r where place > 1)",
-                row,
-                place,
-                table
-            );
-            Task::execute(name, self.mapping.delete(table, &later))
-        };
-        let place = sql!(
-            "rank() over (partition by {key} order by {order})",
-            key = self.forms(&self.key),
-            order = Sql::join(", ", order)
-        );
-        plan.prepare(beyond_first("Keep one row per key", place));
-        if !self.mapping.flow.is_totally_ordered {
-            // Rows that tie and differ stay, and are duplicates like any others.
-            let place = sql!("row_number() over (partition by {all})", all = self.forms(&loaded_columns(self.mapping)));
-            let doubled = duplicated_keys(self.mapping, &self.key, &self.rows());
-            plan.prepare(beyond_first("Drop identical rows", place).when(doubled));
-        }
-        Ok(())
-    }
-
-    fn refuse_duplicates(&self, were_ordered: bool) -> Task {
-        let failure = Failure::new("the SELECT gave duplicate rows for the key {row}").in_option("key");
-        let fix = match were_ordered {
-            true => "they tie in `order_by`: add a column that tells them apart",
-            false => "set `duplicates` to keep the first or the last, or `flow_control = true` to reject them",
-        };
-        let failure = failure.with_fix(fix);
-        Task::assert_none("Check for duplicate keys", duplicated_keys(self.mapping, &self.key, &self.rows()), failure)
-    }
-
-    fn rows(&self) -> Sql {
-        self.all.query.as_ref().map_or_else(|| self.all(), |query| sql!("(\n{query}\n)", query))
-    }
-
-    fn forms(&self, columns: &[Column]) -> Vec<Sql> {
-        columns.iter().map(|column| self.mapping.technology.comparable(column, column.to_sql())).collect()
-    }
 }
 
 /// With no key at all, only a SELECT that gives its rows again can give a reject again.
@@ -262,37 +204,5 @@ fn replaces_by(mapping: &Mapping, key: &[Column], reloads: bool) -> Vec<Column> 
         Some(primary) => primary,
         None if reloads => loaded,
         None => Vec::new(),
-    }
-}
-
-/// The keys that several of the `rows` have.
-pub(crate) fn duplicated_keys(mapping: &Mapping, key: &[Column], rows: &Sql) -> Sql {
-    let forms: Vec<Sql> = key.iter().map(|column| mapping.technology.comparable(column, column.of("s"))).collect();
-    let items = Sql::join(", ", key.iter().zip(&forms).map(|(column, form)| sql!("{form} as {column}", form, column)));
-    // To count distinct integers takes a fifth of the time that it takes to group them.
-    let may_repeat = match key {
-        [key] if key.ty.is_integer() && mapping.technology.facts.has(fact::PREPARE_HASH_JOINS) => {
-            sql!(" where (select count(*) - count(distinct {key}) from {rows} s) > 0", key, rows)
-        }
-        _ => Sql::default(),
-    };
-    sql!(
-        "select {items} from {rows} s{may_repeat} group by {forms} having count(*) > 1",
-        items,
-        rows,
-        may_repeat,
-        forms
-    )
-}
-
-/// `None` if duplicates fail.
-pub(crate) fn keeps_last(mapping: &Mapping) -> Result<Option<bool>> {
-    match mapping.options.text("duplicates") {
-        Some("fail") => Ok(None),
-        Some("keep-first") => Ok(Some(false)),
-        Some("keep-last") => Ok(Some(true)),
-        _ => {
-            Err(Failure::new("`duplicates` must be \"fail\", \"keep-first\" or \"keep-last\"").in_option("duplicates"))
-        }
     }
 }

@@ -9,6 +9,7 @@
 mod append;
 mod changes;
 mod check;
+mod duplicates;
 mod intake;
 mod load;
 mod merge;

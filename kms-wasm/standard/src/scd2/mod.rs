@@ -9,6 +9,7 @@ use eltra_plugin::prelude::*;
 
 use self::history::{History, latest};
 use crate::changes::{self, Changes, Comparison, Roles, from_source};
+use crate::duplicates::duplicated_keys;
 use crate::intake::{self, Intake};
 use crate::options::{columns_option, listed, names, text_option, without};
 use crate::removal::{self, Removal};
@@ -119,7 +120,7 @@ impl Versions<'_> {
         ];
         let changes = self.comparison.changes(plan, history.is_current(), &roles.compared, more)?;
         let twice = Failure::new(format!("`{}` has several current versions for the key {{row}}", mapping.target.name));
-        let doubled = intake::duplicated_keys(mapping, &intake.key, &changes.table.to_sql());
+        let doubled = duplicated_keys(mapping, &intake.key, &changes.table.to_sql());
         plan.apply(Task::assert_none("Check current versions", doubled, twice.with_fix("close all but one")));
 
         let mut update = |name: &str, values: Vec<(Column, Sql)>, adds: u64| {
