@@ -31,17 +31,15 @@ impl Engine<'_> {
             None => vec![Datastore::parse(&text, &self.variables)?],
             Some([name]) => {
                 let schema = self.context.schema(&name)?;
-                let modelled = self.models_of(schema, &self.variables)?.tables.into_iter().map(|model| model.name);
+                let models = self.models_of(schema, &self.variables)?.tables;
                 let mut names: Vec<Name> = self.tables_of(schema).await?.into_iter().map(Name::quoted).collect();
                 // The files of a model need not have its name.
                 let is_files = |name: &Name| {
-                    self.model_of(schema, name, &self.variables)
-                        .ok()
-                        .flatten()
-                        .is_some_and(|model| model.table.facts.has(&[fact::OPTION, "file"].concat()))
+                    let model = name.find(&models, |model| &model.name.text).one();
+                    model.is_some_and(|model| model.table.facts.has(&[fact::OPTION, "file"].concat()))
                 };
                 names.retain(|name| !is_files(&Name::unquoted(&name.text)));
-                names.extend(modelled.filter(is_files));
+                names.extend(models.iter().map(|model| model.name.clone()).filter(is_files));
                 names
                     .into_iter()
                     .map(|table| Datastore { schema: name.clone(), name: table, span: text.span.clone() })
@@ -112,9 +110,7 @@ impl Step for Audit<'_> {
         let mut schedule =
             Schedule::new(vec![Task::new("Check table", Action::Check(Check::default()))], control, Scene::on(&link));
         schedule.run(runner, Phase::Apply).await?;
-        if link.has_transactions() {
-            runner.commit(&link).await?;
-        }
+        runner.commit(&link).await?;
         Ok(schedule.finish(runner).await.err())
     }
 }

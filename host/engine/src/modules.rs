@@ -34,6 +34,11 @@ impl<'a> KnowledgeModule<'a> {
         Ok(module)
     }
 
+    /// An option that is on, and that removes rows.
+    pub(crate) fn removal(&self) -> Option<&str> {
+        self.module.removes.iter().map(String::as_str).find(|option| self.options.is_on(option))
+    }
+
     /// `settings` are the mapping's, for a failure to point at.
     pub(crate) async fn plan(&self, mapping: Mapping, settings: &[Setting]) -> Result<Vec<Task>> {
         let answer = self.plugin.plan(&self.module.name, Mapping { options: self.options.clone(), ..mapping }).await;

@@ -1,12 +1,12 @@
 //! The constraints that a table's rows are held to: those of the catalog, and those that only its model has.
 
 use eltra_project::{Datastore, Diagnostic, Model, Schema};
-use eltra_sql::{Column, Constraint, Fragment, Name, Reference, Rule, Table, Technology, Type, fact};
+use eltra_sql::{Column, Constraint, Fragment, Name, Reference, Rule, Table, Technology, fact};
 
 use super::Control;
 use crate::Result;
 use crate::runner::Runner;
-use crate::select::Source;
+use crate::select::{Source, is_untyped};
 use crate::servers::Link;
 
 impl Control<'_> {
@@ -67,7 +67,7 @@ impl Control<'_> {
             } else {
                 for (position, child) in positions.iter().zip(&columns) {
                     let key = &mut parent.table.columns[*position];
-                    if key.facts.has(fact::column::UNTYPED) || key.ty == Type::Any {
+                    if is_untyped(key) {
                         key.ty = rules.column(child).map_or(key.ty, |child| child.ty.widened());
                     }
                 }
@@ -109,8 +109,10 @@ fn key_of(runner: &Runner<'_, '_>, parent: &Source, reference: &Reference) -> Re
     let primary =
         table.primary_key().or(model.as_ref().and_then(|model| model.table.primary_key())).unwrap_or_default();
     let names = if reference.other_columns.is_empty() { primary } else { &reference.other_columns };
-    let position =
-        |name: &String| table.columns.iter().position(|column| Some(column) == Column::find(name, &table.columns));
+    let position = |name: &String| {
+        let found = Column::find(name, &table.columns)?;
+        table.columns.iter().position(|column| column == found)
+    };
     let positions: Option<Vec<usize>> = names.iter().map(position).collect();
     positions.filter(|positions| positions.len() == reference.columns.len()).ok_or_else(|| {
         let message = format!("`{datastore}` has no key that ({}) could refer to", reference.columns.join(", "));

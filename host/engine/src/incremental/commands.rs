@@ -77,8 +77,7 @@ async fn amend(runner: &mut Runner<'_, '_>, job: &Job<'_>, change: &PositionChan
     let (target, watermark) = (Target::lock(runner, job).await?, job.watermark.as_ref().expect("it is incremental"));
     let mut positions = Positions::read(runner, &target.link, job.target_schema).await?;
     let fresh = Position::new(runner.engine, job, watermark, &target.table)?;
-    let stored = |wanted: &Position| positions.all.iter().find(|stored| stored.is_of(wanted)).cloned();
-    let changed = match (change, stored(&fresh)) {
+    let changed = match (change, positions.stored(&fresh)) {
         (PositionChange::Set(text), own) => {
             let mark = Some(checked_mark(runner, job, watermark, text).await?);
             positions.prepare(runner).await?;
@@ -91,7 +90,7 @@ async fn amend(runner: &mut Runner<'_, '_>, job: &Job<'_>, change: &PositionChan
         (PositionChange::Reset, None) => 0,
         (PositionChange::RenameFrom(old), own) => {
             let mapping = job.name.replacen(file_of(&job.name), old, 1);
-            match (stored(&Position { mapping, ..fresh }), own) {
+            match (positions.stored(&Position { mapping, ..fresh }), own) {
                 (Some(old), None) => positions.rename(runner, &old, &job.name).await.map(|()| 1)?,
                 (Some(_), Some(_)) => {
                     let fault = Diagnostic::failed("position", format!("`{}` has a position of its own", job.name));
@@ -101,9 +100,7 @@ async fn amend(runner: &mut Runner<'_, '_>, job: &Job<'_>, change: &PositionChan
             }
         }
     };
-    if target.link.has_transactions() {
-        runner.commit(&target.link).await?;
-    }
+    runner.commit(&target.link).await?;
     Ok(changed)
 }
 

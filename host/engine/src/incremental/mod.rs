@@ -89,8 +89,7 @@ impl Watermark {
 
     /// An incremental load sees only some of the rows, so it cannot tell which others are gone.
     pub(crate) fn check_removals(ikm: &KnowledgeModule<'_>, settings: &[Setting]) -> Result<()> {
-        let removal = ikm.module.removes.iter().find(|option| ikm.options.is_on(option));
-        let Some(option) = removal.filter(|_| ikm.options.sql("scope").is_none()) else { return Ok(()) };
+        let Some(option) = ikm.removal().filter(|_| ikm.options.sql("scope").is_none()) else { return Ok(()) };
         let failure = Failure::new(format!("with a `watermark`, `{option}` would remove the rows of earlier loads"));
         let failure = failure.in_option(option).with_fix("move it under `[full_options]`, or give it a `scope`");
         Err(refusal(failure, settings).with_origin(Origin::Invalid))

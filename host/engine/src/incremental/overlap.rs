@@ -100,14 +100,13 @@ impl Seen {
 pub(super) async fn write<T>(
     link: &Link,
     table: &Table,
-    columns: &[Column],
     items: &[T],
     push: impl Fn(&T, &mut BatchBuilder) -> eltra_connector::Result<()>,
 ) -> Result<()> {
     const BATCH_ROWS: usize = 8192;
     link.call(async |client| {
         let (mut writing, mut batch) =
-            (client.write(table.name.clone(), columns.into()).await?, BatchBuilder::new(columns));
+            (client.write(table.name.clone(), table.columns.clone()).await?, BatchBuilder::new(&table.columns));
         for some in items.chunks(BATCH_ROWS) {
             some.iter().try_for_each(|item| push(item, &mut batch))?;
             writing.send(batch.finish()?).await?;

@@ -68,7 +68,7 @@ impl Position {
         Ok(Self { id, mapping, source, target, saved, ..Self::default() })
     }
 
-    pub(super) fn is_of(&self, other: &Self) -> bool {
+    fn is_of(&self, other: &Self) -> bool {
         (&self.mapping, &self.source, &self.target) == (&other.mapping, &other.source, &other.target)
     }
 }
@@ -96,6 +96,11 @@ impl Positions {
                 .await?;
         }
         Ok(Self { link: link.clone(), table, digests, all })
+    }
+
+    /// The one for the same mapping, source and target.
+    pub(super) fn stored(&self, wanted: &Position) -> Option<Position> {
+        self.all.iter().find(|stored| stored.is_of(wanted)).cloned()
     }
 
     /// Creates the tables that are missing. On some engines that commits.

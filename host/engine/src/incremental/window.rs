@@ -2,7 +2,7 @@
 
 use eltra_compiler::{Origin, Use};
 use eltra_connector::Cell;
-use eltra_plugin::{Check, Failure, Mapping, Plan, Task};
+use eltra_plugin::{Check, Failure, Mapping, Task, definition};
 use eltra_project::Diagnostic;
 use eltra_sql::{Assignment, Column, Sql, Technology, ToSql, Type, Value, fact, sql};
 
@@ -46,7 +46,7 @@ impl Window {
         }
         let mut positions = Positions::read(runner, &target.link, job.target_schema).await?;
         let fresh = Position::new(runner.engine, job, &watermark, &target.table)?;
-        let mut stored = positions.all.iter().find(|stored| stored.is_of(&fresh)).cloned();
+        let mut stored = positions.stored(&fresh);
         // A dropped target has lost what its position says it has. Where a CREATE commits, the position must go first.
         if let Some(stale) = stored.take_if(|_| !target.exists) {
             positions.remove(runner, &stale).await?;
@@ -102,8 +102,7 @@ impl Window {
             return Err(self.unplaced(job));
         }
         // Some of the rows would tell neither which others are gone, nor what they add up to.
-        let removes = job.ikm.module.removes.iter().any(|option| job.ikm.options.is_on(option));
-        if job.ikm.module.is_idempotent && (removes || select.query.has_groups()) {
+        if job.ikm.module.is_idempotent && (job.ikm.removal().is_some() || select.query.has_groups()) {
             (self.position.read_from, self.position.read_after, self.repeats) = (None, None, true);
         }
         if source.table.columns[self.column.column].ty == Type::Any && source.link == select.staging {
@@ -259,14 +258,10 @@ impl Window {
 
         let (technology, row) =
             (select.staging.technology(), Column::new(Check::ROW, Type::BigInt).with(fact::column::JOINED, ""));
-        let (numbers, mut plan) =
-            (Mapping::private_table(technology, "eltra$_loaded".into(), std::slice::from_ref(&row)), Plan::default());
-        plan.create_work_table(technology, &numbers).map_err(|failure| refusal(failure, &[]))?;
-        runner.run(&plan.tasks[0], Scene::on(link)).await?;
-        overlap::write(link, &numbers, &numbers.columns, &loaded, |row, batch| {
-            batch.columns()[0].push(Cell::Integer(*row))
-        })
-        .await?;
+        let numbers = Mapping::private_table(technology, "eltra$_loaded".into(), std::slice::from_ref(&row));
+        let create = definition::create_work_table(technology, &numbers).map_err(|failure| refusal(failure, &[]))?;
+        runner.run(&Task::execute("Create work table", create), Scene::on(link)).await?;
+        overlap::write(link, &numbers, &loaded, |row, batch| batch.columns()[0].push(Cell::Integer(*row))).await?;
         let delete = sql!("delete from {table} where {row} in (select {row} from {numbers})", table, row, numbers);
         runner.run(&Task::execute("Drop the rows that are loaded", delete), Scene::on(link)).await
     }
@@ -281,7 +276,7 @@ impl Window {
         if self.digests.is_empty() {
             return Ok(());
         }
-        overlap::write(link, digests, &digests.columns, &self.digests, |digest, batch| {
+        overlap::write(link, digests, &self.digests, |digest, batch| {
             batch.columns()[0].push(Cell::Text(&self.position.id))?;
             batch.columns()[1].push(Cell::Text(&format!("{digest:032x}")))
         })

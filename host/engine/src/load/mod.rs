@@ -84,9 +84,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         }
         return Err(blamed.unwrap_or(fault));
     }
-    if link.has_transactions() {
-        runner.commit(&link).await?;
-    }
+    runner.commit(&link).await?;
     Ok(schedule.finish(runner).await.err())
 }
 

@@ -179,6 +179,9 @@ impl<'r, 'a> Runner<'r, 'a> {
     }
 
     pub(crate) async fn commit(&mut self, link: &Link) -> Result<()> {
+        if !link.has_transactions() {
+            return Ok(());
+        }
         // A reader that is still open could keep this writer, or another, from committing.
         self.servers.close_all_but(Some(link)).await;
         if self.start(COMMIT_TASK, "commit".into()).await? {

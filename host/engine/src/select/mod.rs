@@ -10,6 +10,7 @@ use eltra_project::{Diagnostic, Setting, Span, Token};
 use eltra_sql::{Column, Name, Sql, fact};
 
 pub(crate) use self::source::Source;
+pub(crate) use self::typing::is_untyped;
 use crate::Result;
 use crate::feed::Feed;
 use crate::modules::KnowledgeModule;

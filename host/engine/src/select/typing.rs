@@ -153,6 +153,6 @@ impl Select {
 }
 
 /// Whether a column can be read as any type, so that one has to be chosen.
-fn is_untyped(column: &Column) -> bool {
+pub(crate) fn is_untyped(column: &Column) -> bool {
     column.facts.has(fact::column::UNTYPED) || column.ty == Type::Any
 }
