@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
 /// An E-LT engine: SQL and TOML in, loaded tables out.
 ///
@@ -72,6 +72,14 @@ pub(crate) enum Command {
         #[command(flatten)]
         assignments: Assignments,
     },
+    /// Copy a file or tables to a file, a folder or a database, with no project
+    Copy(Box<Copy>),
+    /// Write models of the tables or files of a logical schema, and keep your edits of those that are there
+    Reverse {
+        schema: String,
+        /// Only the tables whose names match, such as 'dim_*'
+        pattern: Option<String>,
+    },
     /// Check the rows of tables against their constraints, and exit with 1 if any breaks one
     Audit {
         /// A logical schema, or one of its tables: `dw` or `dw.emp`
@@ -79,7 +87,7 @@ pub(crate) enum Command {
         #[command(flatten)]
         assignments: Assignments,
     },
-    /// Show or change how far the mappings with a watermark have read
+    /// Show or change how far the mappings with `watermark` or `consume` have read
     Position {
         #[command(subcommand)]
         command: PositionCommand,
@@ -94,11 +102,57 @@ pub(crate) enum Command {
     Connector(ConnectorCommand),
 }
 
+#[derive(Args)]
+pub(crate) struct Copy {
+    /// A file, a glob in quotes, a folder, or a database's URL
+    pub(crate) from: String,
+    /// A file, a folder that ends in `/`, or a database's URL
+    pub(crate) to: String,
+    /// The table, or a pattern such as 'sales.*'. For a file, the name of its table [default: the file's stem]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) table: Option<String>,
+    /// Another name for the target table
+    #[arg(long = "as", value_name = "NAME")]
+    pub(crate) new_name: Option<String>,
+    /// The target's schema [default: that of its login]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) to_schema: Option<String>,
+    /// What becomes of the rows that a target has [default: it is refused]
+    #[arg(long)]
+    pub(crate) mode: Option<CopyMode>,
+    /// The columns to merge by [default: the primary key of the target, or else of the source]
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', requires = "mode")]
+    pub(crate) key: Vec<String>,
+    /// Replace a target's rows even if the source has none
+    #[arg(long)]
+    pub(crate) allow_empty: bool,
+    /// An option of a file's model, for the source: `delimiter=;`
+    #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value)]
+    pub(crate) from_option: Vec<(String, String)>,
+    /// The same for the target: `format=parquet`
+    #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value)]
+    pub(crate) to_option: Vec<(String, String)>,
+    /// Tables to copy at once
+    #[arg(long, default_value_t = 4, value_name = "N")]
+    pub(crate) jobs: usize,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum CopyMode {
+    Append,
+    Replace,
+    Merge,
+}
+
+fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.trim().into(), value.into())).ok_or("it has no `=`")
+}
+
 #[derive(Subcommand)]
 pub(crate) enum PositionCommand {
     /// List the positions of one mapping, or of all
     Show { mapping: Option<String> },
-    /// Say that the target holds the rows up to a value, and those with it
+    /// Say that the target holds the rows up to a value or a file, and those with it
     Set {
         mapping: String,
         #[arg(allow_hyphen_values = true)]

@@ -2,11 +2,9 @@
 
 use eltra_connector::Lookup;
 use eltra_plugin::{Action, Check, Kind, Mapping, Phase, Task};
-use eltra_project::{
-    DEFAULT_CKM, DEFAULT_LKM, Datastore, Diagnostic, Faults, Located, SourceFile, Span, Variables, dotted_names,
-};
+use eltra_project::{DEFAULT_CKM, DEFAULT_LKM, Datastore, Diagnostic, Faults, Located, Span, Variables, dotted_names};
 use eltra_repository::Repository;
-use eltra_sql::{Name, Table, TableName, fact};
+use eltra_sql::{Name, Table, TableName};
 
 use crate::control::{Control, Schedule};
 use crate::modules::KnowledgeModule;
@@ -25,22 +23,13 @@ struct Audit<'a> {
 impl Engine<'_> {
     /// `what` is a logical schema, or one of its tables. Each table is a step, and warns if rows break a constraint.
     pub async fn audit(&self, what: &str, repository: &Repository) -> Result<Report, Faults> {
-        let text =
-            Located { value: what.to_owned(), span: Span::whole(SourceFile::new("the command line", what).into()) };
+        let text = Located { value: what.to_owned(), span: Span::of_command_line(what) };
         let datastores = match dotted_names(&text, &self.variables)? {
             None => vec![Datastore::parse(&text, &self.variables)?],
             Some([name]) => {
                 let schema = self.context.schema(&name)?;
-                let models = self.models_of(schema, &self.variables)?.tables;
-                let mut names: Vec<Name> = self.tables_of(schema).await?.into_iter().map(Name::quoted).collect();
-                // The files of a model need not have its name.
-                let is_files = |name: &Name| {
-                    let model = name.find(&models, |model| &model.name.text).one();
-                    model.is_some_and(|model| model.table.facts.has(&[fact::OPTION, "file"].concat()))
-                };
-                names.retain(|name| !is_files(&Name::unquoted(&name.text)));
-                names.extend(models.iter().map(|model| model.name.clone()).filter(is_files));
-                names
+                self.datastores_of(schema, &self.models_of(schema, &self.variables)?.tables)
+                    .await?
                     .into_iter()
                     .map(|table| Datastore { schema: name.clone(), name: table, span: text.span.clone() })
                     .collect()

@@ -18,6 +18,10 @@ pub(crate) struct Feed {
     pub(crate) rows: Sql,
     /// By their names in `table`, with the types to read them as.
     pub(crate) columns: Vec<Column>,
+    /// A query that gives just these columns. Beneath a FROM, some engines would drop its ORDER BY.
+    pub(crate) whole: Option<Sql>,
+    /// Whether the rows are wanted faster than one connection gives them.
+    pub(crate) is_divided: bool,
 }
 
 /// How to know a row when it is read again.
@@ -30,12 +34,16 @@ pub(crate) enum Sought<'a> {
 impl Feed {
     /// What the source is asked, or would be if it ran SQL.
     pub(crate) fn query(&self) -> Sql {
-        sql!("select {columns} from {rows}", columns = self.columns, rows = self.rows)
+        self.whole
+            .clone()
+            .unwrap_or_else(|| sql!("select {columns} from {rows}", columns = self.columns, rows = self.rows))
     }
 
     pub(crate) fn source(&self, runner: &Runner<'_, '_>) -> Result<Source> {
-        Ok(match self.link.technology().runs_sql() {
-            true => Source::Query(runner.render(self.link.technology(), &self.query())?),
+        let query = || runner.render(self.link.technology(), &self.query());
+        Ok(match self.link.runs_sql() {
+            true if self.is_divided => Source::Divisible(query()?, self.table.name.clone()),
+            true => Source::Query(query()?),
             false => Source::Table(Box::new(self.lookup.clone())),
         })
     }
@@ -49,7 +57,8 @@ impl Feed {
         let (is_file, width) = (!by_line.is_empty(), self.columns.len());
         let naming: Vec<Column> = by_line.into_iter().chain(key.filter(|_| !is_file)).map(as_it_is).collect();
         for (position, column) in self.columns.iter_mut().enumerate() {
-            if !is_file || !matches!(sought, Sought::Holding(at, _) if at == position) {
+            // A file's rows are counted as before only if the same are rejected.
+            if !is_file || matches!(sought, Sought::Holding(at, _) if at != position) {
                 *column = as_it_is(column);
             }
         }

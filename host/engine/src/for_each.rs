@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use eltra_project::{Diagnostic, Faults, Kind, Located, Schema, Variables};
+use eltra_project::{Diagnostic, Faults, Kind, Located, Model, Schema, Variables};
 use eltra_sql::Name;
 use glob::{MatchOptions, Pattern};
 
@@ -12,6 +12,9 @@ use crate::servers::Access;
 use crate::{Engine, Result, kept};
 
 const TABLE: &str = "TABLE";
+pub(crate) const FILE_OPTION: &str = "option.file";
+pub(crate) const ANY_CASE: MatchOptions =
+    MatchOptions { case_sensitive: false, require_literal_separator: false, require_literal_leading_dot: false };
 
 impl<'a> Engine<'a> {
     /// `name` may also be that of one job. Not `online`, a made-up table stands for those of `for_each`.
@@ -31,9 +34,8 @@ impl<'a> Engine<'a> {
         if !online {
             return Ok(vec![sample]);
         }
-        let any_case = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
         let all = self.tables_of(schema).await?;
-        let matching: Vec<&String> = all.iter().filter(|table| pattern.matches_with(table, any_case)).collect();
+        let matching: Vec<&String> = all.iter().filter(|table| pattern.matches_with(table, ANY_CASE)).collect();
         let chosen: Vec<_> = matching.iter().filter(|table| only.is_none_or(|only| only == **table)).collect();
         if chosen.is_empty() {
             let wanted = only.unwrap_or(pattern.as_str());
@@ -60,6 +62,22 @@ impl<'a> Engine<'a> {
         };
         let (schema, pattern) = parts.ok_or_else(|| malformed().at(&text.span))?;
         Ok((self.context.schema(&Name::unquoted(schema)).map_err(|unknown| unknown.at(&text.span))?, pattern))
+    }
+
+    /// Its tables, with each model that names files in place of those.
+    pub(crate) async fn datastores_of(&self, schema: &Schema, models: &[Model]) -> Result<Vec<Name>> {
+        let globs: Vec<(&Name, &str)> =
+            models.iter().filter_map(|model| Some((&model.name, model.table.facts.get(FILE_OPTION)?))).collect();
+        let is_covered = |table: &str| {
+            globs.iter().any(|(name, glob)| {
+                // A file is listed by its stem, which is what the glob has before one of its dots.
+                let stems = glob.match_indices('.').map(|(dot, _)| &glob[..dot]).chain([*glob]);
+                Name::unquoted(table).matches(&name.text)
+                    || stems.filter_map(|stem| Pattern::new(stem).ok()).any(|stem| stem.matches(table))
+            })
+        };
+        let others = self.tables_of(schema).await?.into_iter().filter(|table| !is_covered(table)).map(Name::quoted);
+        Ok(others.chain(globs.iter().map(|(name, _)| (*name).clone())).collect())
     }
 
     /// In order of name, and without those that Eltra keeps there itself.

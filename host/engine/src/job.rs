@@ -7,7 +7,7 @@ use eltra_project::{
 };
 use eltra_sql::Name;
 
-use crate::incremental::Watermark;
+use crate::incremental::{Delivery, Watermark, check_removals};
 use crate::modules::KnowledgeModule;
 use crate::{Engine, Result, options};
 
@@ -23,6 +23,7 @@ pub(crate) struct Job<'a> {
     pub(crate) target_schema: &'a Schema,
     pub(crate) staging: Option<&'a Schema>,
     pub(crate) watermark: Option<Watermark>,
+    pub(crate) consumed: Option<Datastore>,
     pub(crate) ikm: KnowledgeModule<'a>,
     pub(crate) lkm: KnowledgeModule<'a>,
     pub(crate) ckm: KnowledgeModule<'a>,
@@ -32,6 +33,7 @@ pub(crate) struct Job<'a> {
     pub(crate) draft: Query,
     /// Whether the user asked for a full load.
     pub(crate) is_forced_full: bool,
+    pub(crate) needs_empty_target: bool,
 }
 
 impl<'a> Job<'a> {
@@ -59,12 +61,13 @@ impl<'a> Job<'a> {
             .map(|(kind, name)| faults.keep(KnowledgeModule::find(engine.plugins, kind, name)));
         let draft = faults.keep(engine.parse_offline(&mapping.select, &variables, None));
         let watermark = faults.keep(Watermark::of(&mapping, &variables, draft.as_ref())).flatten();
+        let consumed = faults.keep(Delivery::source(engine, &mapping, &variables, draft.as_ref())).flatten();
         let (Some(mut ikm), Some(mut lkm), Some(mut ckm)) = (ikm, lkm, ckm) else { return Err(faults) };
         for settings in [&mapping.full_options, &mapping.options] {
             faults.keep(options::resolve(&mut [&mut ikm, &mut lkm, &mut ckm], settings, &variables, ANY_SYNTAX));
         }
-        if watermark.is_some() {
-            faults.keep(Watermark::check_removals(&ikm, &mapping.options));
+        if let Some((key, _)) = mapping.increment() {
+            faults.keep(check_removals(key, &ikm, &mapping.options));
         }
         let (Some(target), Some(target_schema), Some(draft)) = (target, target_schema, draft) else {
             return Err(faults);
@@ -78,12 +81,14 @@ impl<'a> Job<'a> {
             target_schema,
             staging,
             watermark,
+            consumed,
             ikm,
             lkm,
             ckm,
             settings,
             draft,
             is_forced_full,
+            needs_empty_target: false,
         })
     }
 

@@ -9,6 +9,7 @@
 mod audit;
 mod check;
 mod control;
+mod copy;
 mod feed;
 mod for_each;
 mod incremental;
@@ -18,11 +19,13 @@ mod load;
 mod modules;
 mod options;
 mod query;
+mod reverse;
 mod runner;
 mod select;
 mod servers;
 mod session;
 
+pub use copy::{Copying, End, Existing};
 use eltra_project::{Context, Diagnostic, Environment, Project, Variables};
 use eltra_sandbox::Plugin;
 pub use incremental::{Position, PositionChange};
@@ -35,6 +38,7 @@ use tokio_util::sync::CancellationToken;
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
 /// A project in one context, with the means to run it.
+#[derive(Clone)]
 pub struct Engine<'a> {
     pub project: &'a Project,
     pub context: &'a Context,

@@ -2,7 +2,7 @@
 
 use eltra_connector::{Rows, Source};
 use eltra_plugin::Kind;
-use eltra_project::{DEFAULT_LKM, SourceFile, Span};
+use eltra_project::{DEFAULT_LKM, Diagnostic, SourceFile, Span};
 use eltra_sql::{Column, Name, Type};
 
 use crate::modules::KnowledgeModule;
@@ -20,15 +20,24 @@ pub trait RowHandler {
 
 impl Engine<'_> {
     /// The SELECT runs on the server of `schema`, or on the embedded engine if that runs no SQL. A table with no schema
-    /// is in `schema`. Nothing is committed.
-    pub async fn query(&self, schema: &str, select: &str, handler: &mut dyn RowHandler) -> Result<()> {
+    /// is in `schema`. Nothing is committed. Gives a warning if records could not be read.
+    pub async fn query(&self, schema: &str, select: &str, handler: &mut dyn RowHandler) -> Result<Option<Diagnostic>> {
         let span = Span::whole(SourceFile::new("query", select).into());
         let mut runner = Runner::new(self, self.variables.clone(), Mode::Query);
-        runner.supervise(async |runner| query(runner, &Name::unquoted(schema), &span, handler).await).await
+        let direct =
+            runner.supervise(async |runner| query(runner, &Name::unquoted(schema), &span, handler).await).await?;
+        let unread = Some(direct + runner.counts.errors).filter(|count| *count > 0);
+        Ok(unread.map(|count| {
+            Diagnostic::failed(
+                "value",
+                format!("records that cannot be read, and that a load would set aside: {count}"),
+            )
+        }))
     }
 }
 
-async fn query(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span, handler: &mut dyn RowHandler) -> Result<()> {
+/// Gives how many records its last read rejected.
+async fn query(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span, handler: &mut dyn RowHandler) -> Result<u64> {
     let engine = runner.engine;
     let staging = runner.servers.engine_for(engine.context.schema(schema)?, Access::Read).await?;
     let lkm = KnowledgeModule::standard(engine.plugins, Kind::Lkm, DEFAULT_LKM, span)?;
@@ -36,7 +45,7 @@ async fn query(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span, handler:
     let mut select = Select::open(runner, &loader, span, staging.clone(), Some(schema)).await?;
     select.choose_types(&[], &[]).await?;
 
-    let (link, source, columns, names) = if let Some(feed) = select.straight_feed() {
+    let (link, source, columns, names) = if let Some(feed) = select.straight_feed(&staging) {
         let names =
             select.binding.outputs.iter().flatten().filter_map(|output| Some(output.name.clone()?.text)).collect();
         let source = feed.source(runner)?;
@@ -55,5 +64,5 @@ async fn query(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span, handler:
     while let Some(batch) = reading.next().await.map_err(|error| link.fault(error))? {
         handler.rows(&batch.decode().map_err(|error| link.fault(error))?)?;
     }
-    Ok(())
+    Ok(reading.tally().rejected)
 }

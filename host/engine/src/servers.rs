@@ -43,6 +43,7 @@ struct Shared {
     address: Address,
     identity: String,
     technology: Technology,
+    access: Access,
     client: Mutex<Client>,
 }
 
@@ -59,6 +60,15 @@ impl Link {
 
     pub(crate) fn syntax(&self) -> &str {
         self.technology().facts.get(fact::SYNTAX).unwrap_or_default()
+    }
+
+    pub(crate) fn runs_sql(&self) -> bool {
+        self.technology().runs_sql()
+    }
+
+    /// With no SQL, rows go from one file to another only by two connections.
+    fn can_be_shared(&self) -> bool {
+        self.runs_sql() || self.0.access == Access::Read
     }
 
     pub(crate) fn has_transactions(&self) -> bool {
@@ -111,15 +121,26 @@ fn fault(server: &str, address: &Address, error: Error) -> Diagnostic {
     error.fix.iter().fold(fault, Diagnostic::with_fix)
 }
 
+/// One moment of a server, for several runs to read.
+#[derive(Clone)]
+pub(crate) struct Snapshot {
+    /// Its transaction holds the moment.
+    pub(crate) link: Link,
+    /// Lets other connections see it. With none, the runs take turns on the link itself.
+    pub(crate) token: Option<String>,
+}
+
 pub(crate) struct Servers<'a> {
     engine: &'a Engine<'a>,
     links: Vec<Link>,
     has_connected: bool,
+    embedded: Option<Link>,
+    pub(crate) snapshot: Option<Snapshot>,
 }
 
 impl<'a> Servers<'a> {
     pub(crate) fn new(engine: &'a Engine<'a>) -> Self {
-        Self { engine, links: Vec::new(), has_connected: false }
+        Self { engine, links: Vec::new(), has_connected: false, embedded: None, snapshot: None }
     }
 
     pub(crate) fn has_connected(&self) -> bool {
@@ -129,11 +150,22 @@ impl<'a> Servers<'a> {
     /// The first to ask for a place decides the access, so a target is asked for before its sources.
     pub(crate) async fn of(&mut self, schema: &Schema, access: Access) -> Result<Link> {
         let address = schema.server.address(&self.engine.environment)?;
-        if let Some(link) = self.links.iter().find(|link| link.0.address == address) {
+        let snapshot = self.snapshot.clone().filter(|snapshot| snapshot.link.0.name == schema.server.name);
+        let is_it = |link: &&Link| {
+            link.0.address == address && link.can_be_shared() && (snapshot.is_none() || link.0.access == access)
+        };
+        if let Some(link) = self.links.iter().find(is_it) {
             return Ok(link.clone());
         }
+        if let Some(Snapshot { link, token }) = snapshot {
+            let Some(token) = token else { return Ok(link) };
+            let link = self.begin(self.connect(&schema.server.name, address, access).await?).await?;
+            return link.call(async |client| client.join_snapshot(token).await).await.map(|()| link);
+        }
         let link = self.connect(&schema.server.name, address, access).await?;
-        let is_twin = |other: &&Link| other.0.identity == link.0.identity && other.technology() == link.technology();
+        let is_twin = |other: &&Link| {
+            other.0.identity == link.0.identity && other.technology() == link.technology() && other.can_be_shared()
+        };
         if let Some(twin) = self.links.iter().find(is_twin) {
             link.client().await.close().await;
             return Ok(twin.clone());
@@ -144,10 +176,15 @@ impl<'a> Servers<'a> {
     /// The schema's server if it runs SQL, and else the embedded engine.
     pub(crate) async fn engine_for(&mut self, schema: &Schema, access: Access) -> Result<Link> {
         let own = self.of(schema, access).await?;
-        if own.technology().runs_sql() {
-            return Ok(own);
+        if own.runs_sql() { Ok(own) } else { self.embedded().await }
+    }
+
+    pub(crate) async fn embedded(&mut self) -> Result<Link> {
+        if let Some(link) = self.embedded.clone().filter(|link| self.links.contains(link)) {
+            return Ok(link);
         }
         let link = self.connect("embedded", self.engine.connectors.embedded_engine(), Access::Read).await?;
+        self.embedded = Some(link.clone());
         self.begin(link).await
     }
 
@@ -174,7 +211,14 @@ impl<'a> Servers<'a> {
         let endpoint = self.engine.connectors.endpoint(&address).await?;
         let client = Client::open(&endpoint, server).await.map_err(|error| fault(name, &address, error))?;
         let (identity, technology) = (client.identity().into(), client.technology().clone());
-        Ok(Link(Rc::new(Shared { name: name.into(), address, identity, technology, client: Mutex::new(client) })))
+        Ok(Link(Rc::new(Shared {
+            name: name.into(),
+            address,
+            identity,
+            technology,
+            access,
+            client: Mutex::new(client),
+        })))
     }
 
     async fn begin(&mut self, link: Link) -> Result<Link> {

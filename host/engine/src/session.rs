@@ -1,11 +1,12 @@
 //! A run as a session: checked, logged, and reported as it really ended.
 
 use eltra_project::{Diagnostic, Faults, Variables};
-use eltra_repository::{Counts, Outcome, Repository, Session, SessionLog, Status};
+use eltra_repository::{Counts, Outcome, Repository, Session, Status};
 
 use crate::job::Job;
 use crate::load::load;
 use crate::runner::{Mode, Runner, Statement};
+use crate::servers::{BAD_VALUE, BROKEN_CONSTRAINT};
 use crate::{Engine, Result};
 
 pub struct Report {
@@ -97,7 +98,9 @@ impl Engine<'_> {
                 errors.push(log_failure(error));
                 break;
             }
-            let (outcome, fault) = self.run_step(&mut step, &mut log).await;
+            let mut variables = step.variables().clone();
+            variables.start_session(log.session.id, log.session.times.started);
+            let (outcome, fault) = run_step(&mut step, Runner::new(self, variables, Mode::Run(&mut log))).await;
             let fault =
                 fault.map(|fault| if is_one { fault } else { fault.with_note(format!("in `{}`", step.name())) });
             if outcome.status == Status::Error {
@@ -108,40 +111,44 @@ impl Engine<'_> {
             counts += outcome.counts;
             logged = logged.and(log.end_step(outcome).await);
         }
-        let outcome = |errors: &[Diagnostic], warnings: &[Diagnostic]| match (errors.first(), warnings.first()) {
-            (Some(fault), _) => Outcome { status: Status::Error, counts, message: Some(fault.to_string()) },
-            (None, Some(fault)) => Outcome { status: Status::Warning, counts, message: Some(fault.to_string()) },
-            (None, None) => Outcome { status: Status::Done, counts, message: None },
-        };
-        if let Err(error) = logged.and(log.end(outcome(&errors, &warnings)).await) {
+        if let Err(error) = logged.and(log.end(outcome(counts, &errors, &warnings)).await) {
             warnings.extend(errors.is_empty().then(|| log_failure(error).with_note("the load itself is complete")));
         }
-        Ok(Report { session: Session { outcome: outcome(&errors, &warnings), ..log.session }, errors, warnings })
+        Ok(Report {
+            session: Session { outcome: outcome(counts, &errors, &warnings), ..log.session },
+            errors,
+            warnings,
+        })
     }
+}
 
-    async fn run_step(&self, step: &mut impl Step, log: &mut SessionLog<'_>) -> (Outcome, Option<Diagnostic>) {
-        let mut variables = step.variables().clone();
-        variables.start_session(log.session.id, log.session.times.started);
-        let secrets = variables.secrets();
-        let mut runner = Runner::new(self, variables, Mode::Run(log));
-        let result = runner.supervise(async |runner| step.run(runner).await).await;
-        let (status, counts, fault) = match result {
-            Ok(None) if runner.counts.errors == 0 => (Status::Done, runner.counts, None),
-            Ok(None) => (Status::Warning, runner.counts, Some(Diagnostic::failed("constraint", runner.findings()))),
-            Ok(Some(fault)) => (
-                Status::Warning,
-                runner.counts,
-                Some(fault.redacted(&secrets).with_note("the load itself is complete")),
-            ),
-            Err(fault) if runner.has_kept_rejects => {
-                let counts = Counts { errors: runner.counts.errors, ..Counts::default() };
-                let fault = if counts.errors > 0 { fault.with_note(runner.findings()) } else { fault };
-                (Status::Error, counts, Some(step.explain(fault, &runner)))
-            }
-            Err(fault) => (Status::Error, Counts::default(), Some(step.explain(fault, &runner))),
-        };
-        (Outcome { status, counts, message: fault.as_ref().map(Diagnostic::to_string) }, fault)
+/// Of a session whose steps have had these faults.
+pub(crate) fn outcome(counts: Counts, errors: &[Diagnostic], warnings: &[Diagnostic]) -> Outcome {
+    match (errors.first(), warnings.first()) {
+        (Some(fault), _) => Outcome { status: Status::Error, counts, message: Some(fault.to_string()) },
+        (None, Some(fault)) => Outcome { status: Status::Warning, counts, message: Some(fault.to_string()) },
+        (None, None) => Outcome { status: Status::Done, counts, message: None },
     }
+}
+
+pub(crate) async fn run_step(step: &mut impl Step, mut runner: Runner<'_, '_>) -> (Outcome, Option<Diagnostic>) {
+    let secrets = runner.variables.secrets();
+    let result = runner.supervise(async |runner| step.run(runner).await).await;
+    let code = if runner.unread.is_empty() { BROKEN_CONSTRAINT } else { BAD_VALUE };
+    let (status, counts, fault) = match result {
+        Ok(None) if runner.counts.errors == 0 => (Status::Done, runner.counts, None),
+        Ok(None) => (Status::Warning, runner.counts, Some(Diagnostic::failed(code, runner.findings()))),
+        Ok(Some(fault)) => {
+            (Status::Warning, runner.counts, Some(fault.redacted(&secrets).with_note("the load itself is complete")))
+        }
+        Err(fault) if runner.has_kept_rejects => {
+            let counts = Counts { errors: runner.counts.errors, ..Counts::default() };
+            let fault = if counts.errors > 0 { fault.with_note(runner.findings()) } else { fault };
+            (Status::Error, counts, Some(step.explain(fault, &runner)))
+        }
+        Err(fault) => (Status::Error, Counts::default(), Some(step.explain(fault, &runner))),
+    };
+    (Outcome { status, counts, message: fault.as_ref().map(Diagnostic::to_string) }, fault)
 }
 
 pub(crate) fn log_failure(error: eltra_repository::Error) -> Diagnostic {

@@ -78,6 +78,12 @@ impl Diagnostic {
         self
     }
 
+    /// For a fault in a file that the user never saw.
+    pub fn unplaced(mut self) -> Self {
+        self.0.location = None;
+        self
+    }
+
     pub fn is_at(&self, span: &Span) -> bool {
         self.location == self.clone().at(span).location
     }

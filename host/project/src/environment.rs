@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::{Diagnostic, Located, SourceFile};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Environment {
     file: HashMap<String, String>,
 }

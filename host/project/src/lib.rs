@@ -7,6 +7,7 @@
 
 mod diagnostic;
 mod environment;
+mod files;
 mod lexer;
 mod mapping;
 mod model;
@@ -22,22 +23,24 @@ use std::path::{Path, PathBuf};
 pub use diagnostic::{Details, Diagnostic, Faults, Origin};
 pub use environment::Environment;
 pub use lexer::{Datastore, Token, Tokens, dotted_names};
-pub use mapping::{DEFAULT_CKM, DEFAULT_LKM, Mapping, Setting};
-pub use model::{Macro, Model, Models, View};
+pub use mapping::{DEFAULT_CKM, DEFAULT_LKM, DEFAULT_RKM, Mapping, Setting};
+pub use model::{Macro, Model, Models, Revision, View, model_text};
 pub use section::Literal;
 pub use server::{Address, Server};
 pub use settings::{Context, Schema, Settings};
 pub use source::{Located, SourceFile, Span};
 pub use variables::{Kind, Variable, Variables, timestamp};
-use walkdir::WalkDir;
 
-const SETTINGS_FILE: &str = "eltra.toml";
+use crate::files::Files;
+
+pub const SETTINGS_FILE: &str = "eltra.toml";
 
 pub struct Project {
     pub root: PathBuf,
     pub settings: Settings,
     /// By name. More than one path is a fault, which shows when the name is used.
     mappings: BTreeMap<String, Vec<PathBuf>>,
+    files: Files,
 }
 
 impl Project {
@@ -53,12 +56,22 @@ impl Project {
     }
 
     pub fn open(root: PathBuf) -> Result<Self, Faults> {
-        let settings = Settings::parse(&SourceFile::read(&root, &root.join(SETTINGS_FILE))?.holding_secrets())?;
+        Self::of(root, Files::OnDisk)
+    }
+
+    /// A project whose files are these texts, each under its path. Other paths in it start at `root`.
+    pub fn in_memory(root: PathBuf, files: impl IntoIterator<Item = (String, String)>) -> Result<Self, Faults> {
+        let files = Files::InMemory(files.into_iter().map(|(path, text)| (root.join(path), text)).collect());
+        Self::of(root, files)
+    }
+
+    fn of(root: PathBuf, files: Files) -> Result<Self, Faults> {
+        let settings = Settings::parse(&files.read(&root, &root.join(SETTINGS_FILE))?.holding_secrets())?;
         let mut mappings: BTreeMap<String, Vec<PathBuf>> = BTreeMap::new();
-        for path in sql_files(&root.join("mappings"))? {
+        for path in files.sql_under(&root.join("mappings"))? {
             mappings.entry(path.file_stem().unwrap_or_default().to_string_lossy().into()).or_default().push(path);
         }
-        Ok(Self { root, settings, mappings })
+        Ok(Self { root, settings, mappings, files })
     }
 
     pub fn mapping_names(&self) -> impl Iterator<Item = &str> {
@@ -68,7 +81,7 @@ impl Project {
     pub fn mapping(&self, name: &str) -> Result<Mapping, Faults> {
         let unknown = || Diagnostic::invalid("unknown-object", format!("the project has no mapping `{name}`"));
         let paths = self.mappings.get(name).ok_or_else(|| unknown().suggesting(name, self.mapping_names()))?;
-        let file = SourceFile::read(&self.root, &paths[0])?;
+        let file = self.files.read(&self.root, &paths[0])?;
         if let Some(other) = paths.get(1) {
             let other = other.strip_prefix(&self.root).unwrap_or(other).display();
             let clash =
@@ -88,7 +101,7 @@ impl Project {
     pub fn models(&self, schema: &str, variables: &Variables) -> Result<Models, Faults> {
         let (mut models, mut faults) = (Models::default(), Faults::default());
         for (_, path) in self.model_files()?.iter().filter(|(name, _)| name.eq_ignore_ascii_case(schema)) {
-            if let Some(file) = faults.keep(SourceFile::read(&self.root, path)) {
+            if let Some(file) = faults.keep(self.files.read(&self.root, path)) {
                 model::parse(&Span::whole(file.into()), variables, &mut models, &mut faults);
             }
         }
@@ -98,7 +111,7 @@ impl Project {
     /// Those of all schemas. A fault in a file that defines none stops no mapping.
     pub fn macros(&self, variables: &Variables) -> Result<Vec<Macro>, Faults> {
         let (mut models, mut faults) = (Models::default(), Faults::default());
-        let files = self.model_files()?.into_iter().filter_map(|(_, path)| SourceFile::read(&self.root, &path).ok());
+        let files = self.model_files()?.into_iter().filter_map(|(_, path)| self.files.read(&self.root, &path).ok());
         for file in files.filter(|file| file.text.to_lowercase().contains("function")) {
             let mut own = Models { macros: models.macros, ..Models::default() };
             model::parse(&Span::whole(file.into()), variables, &mut own, &mut faults);
@@ -113,19 +126,6 @@ impl Project {
         let schema = |path: &Path| {
             Some(Path::new(path.strip_prefix(&folder).ok()?.iter().next()?).file_stem()?.to_str()?.into())
         };
-        Ok(sql_files(&folder)?.into_iter().filter_map(|path| Some((schema(&path)?, path))).collect())
+        Ok(self.files.sql_under(&folder)?.into_iter().filter_map(|path| Some((schema(&path)?, path))).collect())
     }
-}
-
-/// Hidden files are an editor's or a system's, not the project's.
-fn sql_files(folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
-    if !folder.exists() {
-        return Ok(Vec::new());
-    }
-    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    let entries = walk.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let paths: Result<Vec<PathBuf>, _> = entries.map(|entry| entry.map(walkdir::DirEntry::into_path)).collect();
-    let paths = paths.map_err(|error| Diagnostic::invalid("unreadable", error.to_string()))?;
-    let is_sql = |path: &PathBuf| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"));
-    Ok(paths.into_iter().filter(is_sql).collect())
 }

@@ -7,6 +7,7 @@ use crate::{Diagnostic, Faults, Located, SourceFile, Span};
 
 pub const DEFAULT_LKM: &str = "load";
 pub const DEFAULT_CKM: &str = "check";
+pub const DEFAULT_RKM: &str = "catalog";
 
 pub struct Mapping {
     pub name: String,
@@ -20,6 +21,8 @@ pub struct Mapping {
     /// A logical schema and a pattern: the mapping stands for one mapping for each table that matches.
     pub for_each: Option<Located<String>>,
     pub watermark: Option<Located<String>>,
+    /// The table whose files are each loaded once.
+    pub consume: Option<Located<String>>,
     pub lookback: Option<Located<Literal>>,
     /// Whether the target must change wholly or not at all.
     pub atomic: bool,
@@ -37,6 +40,13 @@ pub struct Setting {
 }
 
 impl Mapping {
+    /// The header key under which it reads only what is new, with its value.
+    pub fn increment(&self) -> Option<(&'static str, &Located<String>)> {
+        [("watermark", &self.watermark), ("consume", &self.consume)]
+            .into_iter()
+            .find_map(|(key, value)| Some((key, value.as_ref()?)))
+    }
+
     pub(crate) fn parse(name: &str, file: Arc<SourceFile>) -> Result<Self, Faults> {
         let (header, select) = split(&Span::whole(file))?;
         let mut faults = Faults::default();
@@ -48,7 +58,8 @@ impl Mapping {
             section.text(key).unwrap_or(Located { value: default.into(), span: header.part(0..0) })
         };
         let (ikm, lkm, ckm) = (module("ikm", "append"), module("lkm", DEFAULT_LKM), module("ckm", DEFAULT_CKM));
-        let [staging, for_each, watermark] = ["staging", "for_each", "watermark"].map(|key| section.text(key));
+        let [staging, for_each, watermark, consume] =
+            ["staging", "for_each", "watermark", "consume"].map(|key| section.text(key));
         let [atomic, push_filters] = ["atomic", "push_filters"].map(|key| section.switch(key).unwrap_or(true));
         let [mut options, full_options] = ["options", "full_options"]
             .map(|key| section.named(key).into_iter().map(|(name, value)| Setting { name, value }).collect::<Vec<_>>());
@@ -68,6 +79,7 @@ impl Mapping {
             staging,
             for_each,
             watermark,
+            consume,
             lookback,
             atomic,
             push_filters,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::section::{Literal, Section};
-use crate::{Diagnostic, Environment, Faults, Located, SourceFile, Span};
+use crate::{Diagnostic, Environment, Faults, Located, Span};
 
 /// It has no `Debug`, since it may hold a password.
 pub struct Server {
@@ -48,7 +48,7 @@ impl Server {
 
     /// A server that no project declares.
     pub fn of_url(url: &str, socket: Option<&str>) -> Self {
-        let span = Span::whole(SourceFile::new("the command line", "").into());
+        let span = Span::of_command_line("");
         let located = |text: &str| Located { value: text.into(), span: span.clone() };
         Self {
             name: "given".into(),

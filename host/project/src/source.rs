@@ -49,6 +49,15 @@ impl Span {
         Self { bytes: 0..file.text.len(), file }
     }
 
+    /// For what a user typed there.
+    pub fn of_command_line(text: &str) -> Self {
+        Self::whole(SourceFile::new("the command line", text).into())
+    }
+
+    pub fn path(&self) -> &str {
+        &self.file.path
+    }
+
     pub fn text(&self) -> &str {
         &self.file.text[self.bytes.clone()]
     }

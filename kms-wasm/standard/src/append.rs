@@ -8,6 +8,7 @@ use crate::intake::{self, Intake, Needs, Reading};
 use crate::options::loaded_columns;
 use crate::removal::{self, Removal};
 use crate::target::{self, SurrogateKey};
+use crate::unload;
 
 const REMOVES: [&str; 2] = ["delete_all", "truncate"];
 
@@ -25,6 +26,9 @@ pub(crate) fn module() -> Module {
 }
 
 pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
+    if !mapping.technology.runs_sql() {
+        return unload::plan(mapping, Removal::asked_by(mapping, &REMOVES));
+    }
     let mapping = &target::complete(mapping)?;
     let (Mapping { options, target, flow, .. }, mut plan) = (mapping, Plan::for_target(mapping));
     let removal = Removal::asked_by(mapping, &REMOVES);
@@ -76,13 +80,8 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
 }
 
 fn refuse_rows_that_stay(target: &Table, staying: &Sql) -> Task {
-    let failure = Failure::new(format!("`{}` has rows, and a full load would add them again", target.name));
-    let failure = failure.with_fix("under `[full_options]`, set `truncate = true`, with a `scope` that spares no row");
-    Task::assert_none(
-        "Check that no row stays",
-        sql!("select 1 as found from {target} t where {staying}", target, staying),
-        failure,
-    )
+    let staying = sql!("select 1 as found from {target} t where {staying}", target, staying);
+    Task::assert_none("Check that no row stays", staying, removal::would_double(target))
 }
 
 #[cfg(test)]
@@ -94,6 +93,7 @@ mod tests {
     fn task_names(option: &str, target_facts: &[(&str, &str)], may_read_target: bool) -> Vec<String> {
         let options = Attributes::default().with(option, Some(true)).with("duplicates", Some("fail"));
         let mut mapping = Mapping { target_exists: true, options, ..Mapping::default() };
+        mapping.technology.facts.set(fact::SYNTAX, "generic");
         mapping.technology.facts.set(fact::CREATE_TEMPORARY, "create {table}");
         mapping.target.facts = target_facts.iter().copied().collect();
         mapping.flow.may_read_target = may_read_target;

@@ -1,5 +1,5 @@
-//! The standard knowledge modules: [`load`], [`append`], [`merge`], [`scd2`] and [`check`]. Each is a fair start for
-//! one of your own, and the other files hold the steps that they share.
+//! The standard knowledge modules: [`load`], [`append`], [`merge`], [`scd2`], [`check`] and [`catalog`]. Each is a
+//! fair start for one of your own, and the other files hold the steps that they share.
 //!
 //! They use only the public SDK, and have no privilege that another plugin lacks. They ask what an engine can do, never
 //! what it is called. After a change here, `cargo xtask plugins` rebuilds the component that the binary embeds.
@@ -7,6 +7,7 @@
 //! In their SQL, `t` is a row of the target and `s` is one that is being loaded.
 
 mod append;
+mod catalog;
 mod changes;
 mod check;
 mod duplicates;
@@ -17,6 +18,7 @@ mod options;
 mod removal;
 mod scd2;
 mod target;
+mod unload;
 
 eltra_plugin::export_modules![
     (load::module(), load::plan),
@@ -24,4 +26,5 @@ eltra_plugin::export_modules![
     (merge::module(), merge::plan),
     (scd2::module(), scd2::plan),
     (check::module(), check::plan),
+    (catalog::module(), catalog::plan),
 ];

@@ -13,6 +13,11 @@ pub(crate) fn options() -> [OptionSpec; 3] {
     ]
 }
 
+pub(crate) fn would_double(target: &Table) -> Failure {
+    let failure = Failure::new(format!("`{}` has rows, and a full load would add them again", target.name));
+    failure.with_fix("under `[full_options]`, set `truncate = true`, with a `scope` that spares no row")
+}
+
 /// Some rows of the target that are to go. Its conditions are on the target as `t`.
 #[derive(Clone)]
 pub(crate) struct Removal<'a> {
@@ -61,8 +66,17 @@ impl<'a> Removal<'a> {
     pub(crate) fn count(&self, plan: &mut Plan) -> Result<()> {
         let count = |rows| sql!("select count(*) from {target} t where {rows}", target = self.mapping.target, rows);
         plan.apply(Task::query("Count rows to remove", count(self.condition())).bind("removed"));
-        let total = count(Sql::all(self.among.clone()));
-        limit(self.mapping, "max_deletes", &Task::result("removed"), &total, "would go")?
+        self.limit(plan, &count(Sql::all(self.among.clone())))
+    }
+
+    /// Removes and counts all rows of a target where no SQL runs.
+    pub(crate) fn clear(&self, plan: &mut Plan) -> Result<()> {
+        plan.apply(Task::new("Empty target", Action::Clear).bind("removed").count(Counter::Deletes));
+        self.limit(plan, &Task::result("removed"))
+    }
+
+    fn limit(&self, plan: &mut Plan, total: &Sql) -> Result<()> {
+        limit(self.mapping, "max_deletes", &Task::result("removed"), total, "would go")?
             .into_iter()
             .for_each(|task| plan.apply(task));
         Ok(())

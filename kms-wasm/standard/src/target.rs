@@ -12,6 +12,10 @@ const KEY_LENGTH: u32 = 255;
 
 /// Gives a target that is to be created its surrogate key, and key columns that keep all values apart.
 pub(crate) fn complete(mapping: &Mapping) -> Result<Mapping> {
+    if !mapping.technology.runs_sql() {
+        let failure = Failure::new(format!("`{}` is a file, which only IKM `append` can write", mapping.target.name));
+        return Err(failure.with_fix("load a table with this module, and write the file from that"));
+    }
     let mut mapping = mapping.clone();
     if mapping.target_exists {
         return Ok(mapping);

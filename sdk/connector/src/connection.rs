@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use async_trait::async_trait;
+pub use eltra_proto::connector::{Arrival, Purpose};
 use eltra_sql::{Column, Name, Table, TableName, Technology};
 
 use crate::{Batch, Class, Error, Result};
@@ -78,22 +79,45 @@ pub trait Connection: Send {
         Err(Error::unsupported("commit"))
     }
 
+    /// Gives how many rows go.
+    async fn clear(&mut self, _table: &TableName) -> Result<u64> {
+        Err(Error::unsupported("empty a table without SQL"))
+    }
+
+    async fn arrivals(&mut self, _table: &Lookup, _archived: bool) -> Result<Vec<Arrival>> {
+        Err(Error::unsupported("list the files of a table"))
+    }
+
+    async fn archive(&mut self, _table: &Lookup) -> Result<()> {
+        Ok(())
+    }
+
+    async fn share_snapshot(&mut self) -> Result<String> {
+        Err(Error::unsupported("share a snapshot"))
+    }
+
+    async fn join_snapshot(&mut self, _token: &str) -> Result<()> {
+        Err(Error::unsupported("share a snapshot"))
+    }
+
     /// Rolls back and disconnects, having first stopped the statement of an `interrupted` call.
     async fn close(self: Box<Self>, _interrupted: bool) {}
 }
 
 /// How to find a table.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Lookup {
     pub schema: Option<String>,
     pub name: Name,
     pub model: Option<Table>,
     pub sniff: Vec<String>,
+    pub purpose: Purpose,
+    pub only: Option<Vec<Arrival>>,
 }
 
 impl Lookup {
     pub fn new(schema: Option<String>, name: Name) -> Self {
-        Self { schema, name, model: None, sniff: Vec::new() }
+        Self { schema, name, model: None, sniff: Vec::new(), purpose: Purpose::Look, only: None }
     }
 
     /// Picks the one candidate that the name means.
@@ -113,6 +137,8 @@ impl Lookup {
 #[derive(Clone, Debug)]
 pub enum Source {
     Query(String),
+    /// A query of this table alone, which a WHERE may follow.
+    Divisible(String, TableName),
     Table(Box<Lookup>),
 }
 
@@ -120,7 +146,7 @@ impl Source {
     /// The query, for a connector that runs SQL and so is never asked for a table.
     pub fn into_query(self) -> Result<String> {
         match self {
-            Self::Query(query) => Ok(query),
+            Self::Query(query) | Self::Divisible(query, _) => Ok(query),
             Self::Table(_) => Err(Error::unsupported("read a table without a query")),
         }
     }
@@ -131,6 +157,14 @@ pub struct Tally {
     pub rows: u64,
     /// Records that held no row.
     pub filtered: u64,
+    /// Records that could not be read.
+    pub rejected: u64,
+}
+
+impl Tally {
+    pub fn of(rows: u64) -> Self {
+        Self { rows, ..Self::default() }
+    }
 }
 
 #[async_trait]

@@ -15,7 +15,9 @@ mod value;
 
 pub use async_trait::async_trait;
 pub use batch::{Batch, BatchBuilder, ColumnBuilder, Rows};
-pub use connection::{Connection, Connector, Lookup, Opened, RowSink, RowSource, Server, Source, Tally};
+pub use connection::{
+    Arrival, Connection, Connector, Lookup, Opened, Purpose, RowSink, RowSource, Server, Source, Tally,
+};
 pub use error::{Class, Error, Result};
 pub use grpc::{Client, Endpoint, Reading, Writing, serve};
 pub use value::{Cell, Misfit, convert, number, temporal};

@@ -11,7 +11,7 @@ pub struct Mapping {
     pub technology: Technology,
     pub options: Attributes,
     pub flow: Flow,
-    /// For an LKM, the work table that it is to make.
+    /// For an LKM, the work table that it is to make. For an RKM, the table that it is to model.
     pub target: Table,
     /// If not, `target` is the table to create.
     pub target_exists: bool,

@@ -66,6 +66,8 @@ words!(Kind {
     Ikm = "ikm",
     /// Finds the rows that break a constraint.
     Ckm = "ckm",
+    /// Makes a model of a table that the catalog describes.
+    Rkm = "rkm",
 });
 
 words!(OptionKind {
@@ -85,6 +87,10 @@ impl Module {
 
     pub fn ckm(name: &str, description: &str) -> Self {
         Self { kind: Kind::Ckm, ..Self::ikm(name, description) }
+    }
+
+    pub fn rkm(name: &str, description: &str) -> Self {
+        Self { kind: Kind::Rkm, ..Self::ikm(name, description) }
     }
 
     pub fn ikm(name: &str, description: &str) -> Self {

@@ -42,6 +42,10 @@ pub enum Action {
     Transfer(Table),
     /// Has the mapping's CKM plan a check. Its tasks run here, except for those of a later phase.
     Check(Check),
+    /// Empties a target where no SQL runs. Its result is the count of rows that go.
+    Clear,
+    /// From an RKM: the model to write.
+    Model(Table),
 }
 
 words!(Counter { Inserts = "inserts", Updates = "updates", Deletes = "deletes", Errors = "errors" });
@@ -98,6 +102,8 @@ impl Task {
             }
             Action::Transfer(table) => ("transfer", Attributes::default().with("into", Some(table))),
             Action::Check(check) => ("check", check.add_to(Attributes::default())),
+            Action::Clear => ("clear", Attributes::default()),
+            Action::Model(table) => ("model", Attributes::default().with("table", Some(table))),
         };
         (
             word,
@@ -121,6 +127,8 @@ impl Task {
             }
             "transfer" => Action::Transfer(attributes.table("into")?.clone()),
             "check" => Action::Check(Check::from_attributes(attributes)),
+            "clear" => Action::Clear,
+            "model" => Action::Model(attributes.table("table")?.clone()),
             _ => return None,
         };
         let counter = attributes.text("counter").map_or(Some(None), |word| Counter::from_word(word).map(Some))?;

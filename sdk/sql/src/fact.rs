@@ -138,6 +138,12 @@ pub mod table {
     pub const CASCADES_BENEATH: &str = "cascades-beneath";
     /// Present where the connector's bulk path cannot fill the table, so that rows must come by INSERT.
     pub const NO_BULK_PATH: &str = "no-bulk-path";
+    /// Present where the connector can read parts of the table at once.
+    pub const DIVISIBLE: &str = "divisible";
+    /// Of a target where no SQL runs: present if it has no rows.
+    pub const EMPTY: &str = "empty";
+    /// Of a file that holds several tables: `part.NAME` is the option that picks one, as `sheet=Sales`.
+    pub const PART: &str = "part.";
 }
 
 /// Facts of one column.

@@ -1,6 +1,6 @@
 //! Tables as a catalog or a model describes them.
 
-use crate::{Facts, Name, Sql, TableName, ToSql, Type, fact};
+use crate::{Facts, Fragment, Name, Sql, TableName, ToSql, Type, fact};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
@@ -47,6 +47,23 @@ pub struct Reference {
     pub other_columns: Vec<String>,
     /// Whether deleting a parent deletes or changes its children.
     pub cascades: bool,
+}
+
+impl Constraint {
+    /// Whether this is a condition, and has the other's name or, brackets and quotes aside, its text.
+    pub fn is_same_condition(&self, other: &Self) -> bool {
+        let essence = |constraint: &Self| {
+            let Rule::Check(condition) = &constraint.rule else { return None };
+            let text = condition.fragments().iter().map(|part| match part {
+                Fragment::Code(text) | Fragment::Name(text) => text.to_lowercase(),
+                other => format!("{other:?}"),
+            });
+            Some(text.collect::<String>().replace(['(', ')', '"', '`', ' ', '\n'], ""))
+        };
+        let is_named_alike =
+            self.name.as_ref().zip(other.name.as_ref()).is_some_and(|(own, other)| own.eq_ignore_ascii_case(other));
+        essence(self).is_some() && (is_named_alike || essence(self) == essence(other))
+    }
 }
 
 impl Rule {

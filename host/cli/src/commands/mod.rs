@@ -1,8 +1,10 @@
 //! One file for each command, and here what they share.
 
 mod connector;
+mod copy;
 mod init;
 mod position;
+mod reverse;
 mod run;
 mod session;
 mod sql;
@@ -33,6 +35,8 @@ pub(crate) async fn run(Arguments { global, command }: Arguments) -> Outcome {
         Command::Run { name, assignments, full, simulate: true } => {
             run::simulate(&global, &assignments, &name, full).await
         }
+        Command::Copy(arguments) => copy::copy(&global, *arguments).await,
+        Command::Reverse { schema, pattern } => reverse::reverse(&global, &schema, pattern.as_deref()).await,
         Command::Audit { tables, assignments } => run::audit(&global, &assignments, &tables).await,
         Command::Position { command, assignments } => position::run(&global, &assignments, command).await,
         Command::Sql { schema, query, assignments } => sql::sql(&global, &assignments, &schema, &query).await,
@@ -63,10 +67,18 @@ async fn with_engine<T>(
     assignments: &Assignments,
     work: impl AsyncFnOnce(&Engine<'_>, &Bar) -> Result<T, Faults>,
 ) -> Result<T, Faults> {
-    let (cancel, bar) = (signals::cancellation(), Bar::new());
     let project = Project::open(Project::find(global.project.as_deref())?)?;
-    let (context, environment) =
-        (project.settings.context(global.context.as_deref())?, Environment::of(&project.root)?);
+    with_project(project, global.context.as_deref(), assignments, work).await
+}
+
+async fn with_project<T>(
+    project: Project,
+    context: Option<&str>,
+    assignments: &Assignments,
+    work: impl AsyncFnOnce(&Engine<'_>, &Bar) -> Result<T, Faults>,
+) -> Result<T, Faults> {
+    let (cancel, bar) = (signals::cancellation(), Bar::new());
+    let (context, environment) = (project.settings.context(context)?, Environment::of(&project.root)?);
     let mut variables = project.settings.variables(context, &environment)?;
     assignments.variables.iter().try_for_each(|assignment| variables.assign(assignment))?;
     let engine = Engine {

@@ -4,16 +4,25 @@ use std::process::ExitCode;
 
 use eltra_engine::{Engine, Report};
 use eltra_project::Faults;
-use eltra_repository::Repository;
+use eltra_repository::{Repository, Session};
 
 use super::{Outcome, open_repository, session, with_engine};
 use crate::arguments::{Assignments, Global};
 use crate::output;
 
 pub(super) async fn run(global: &Global, assignments: &Assignments, name: &str, full: bool) -> Outcome {
-    let Report { session, errors, warnings } =
+    let report =
         as_session(global, assignments, async |engine, repository| engine.run(name, full, repository).await).await?;
-    let printed = if global.json { output::print_json(&session) } else { output::print(session::summary(&session)) };
+    conclude(global, report, session::summary)
+}
+
+/// Prints the report, as JSON or as `summary` has it.
+pub(super) fn conclude(
+    global: &Global,
+    Report { session, errors, warnings }: Report,
+    summary: fn(&Session) -> String,
+) -> Outcome {
+    let printed = if global.json { output::print_json(&session) } else { output::print(summary(&session)) };
     // Where the load is done, a status of failure would have it run again.
     warnings.iter().chain(printed.err().iter().filter(|_| errors.is_empty())).for_each(output::warn);
     Faults(errors).or(ExitCode::SUCCESS)

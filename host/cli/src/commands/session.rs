@@ -40,9 +40,12 @@ async fn find(repository: &Repository, name: &str) -> Result<Session, Diagnostic
 
 pub(super) fn summary(session: &Session) -> String {
     let Session { id, name, context, outcome, times, .. } = session;
+    format!("{name}: {} (session {id} in {context}, {})\n", tally(outcome), duration(times))
+}
+
+pub(super) fn tally(outcome: &eltra_repository::Outcome) -> String {
     let Counts { inserts, updates, deletes, errors } = outcome.counts;
-    let counts = format!("{inserts} inserted, {updates} updated, {deletes} deleted, {errors} rejected");
-    format!("{name}: {}; {counts} (session {id} in {context}, {})\n", outcome.status, duration(times))
+    format!("{}; {inserts} inserted, {updates} updated, {deletes} deleted, {errors} rejected", outcome.status)
 }
 
 fn list(sessions: &[Session]) -> String {
@@ -72,6 +75,6 @@ fn details(session: &Session) -> String {
     [summary(session)].into_iter().chain(message).chain(tasks).collect()
 }
 
-fn duration(times: &Times) -> String {
+pub(super) fn duration(times: &Times) -> String {
     times.ended.map_or("not ended".into(), |ended| format!("{:.3} s", (ended - times.started).as_seconds_f64()))
 }

@@ -15,8 +15,8 @@ use crate::progress::Bar;
 pub(super) async fn sql(global: &Global, assignments: &Assignments, schema: &str, query: &str) -> Outcome {
     with_engine(global, assignments, async |engine, bar| {
         let mut printer = Printer { bar, json: global.json, names: Vec::new(), table: Table::new([""]), printed: 0 };
-        engine.query(schema, query, &mut printer).await?;
-        Ok(printer.finish()?)
+        let warning = engine.query(schema, query, &mut printer).await?;
+        Ok(printer.finish().map(|()| warning.iter().for_each(output::warn))?)
     })
     .await?;
     Ok(ExitCode::SUCCESS)

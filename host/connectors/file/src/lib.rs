@@ -1,70 +1,45 @@
 //! The connector for a folder of files.
 //!
-//! Start at [`Files`]. A read goes through four stages: [`folder`] finds the files, [`delimited`] cuts each into chunks
-//! of text fields, [`scan`] spreads the chunks over the cores and keeps their order, and [`load`] makes values of the
-//! fields, by the [`spelling`] of each column. [`profile`] takes the place of the last stage to sniff types.
+//! Start at [`session`], which answers the calls. [`folder`] finds a table's files, and [`table`] its columns. [`read`]
+//! and [`write`] hold what all formats share, and each [`format`] has a folder of its own for the rest.
 
-mod column;
+mod arrivals;
 mod delimited;
-mod fields;
+mod fixed;
 mod folder;
-mod load;
+mod format;
+mod header;
+mod json;
 mod options;
-mod profile;
-mod scan;
+mod parquet;
+mod path;
+mod read;
+mod session;
 mod spelling;
 mod table;
+mod text;
+mod write;
+mod xlsx;
+mod xml;
 
-use std::sync::Arc;
-
-use eltra_connector::{
-    Connection, Connector, Error, Lookup, Opened, Result, RowSink, Server, Source, Tally, async_trait,
-};
-use eltra_sql::{Column, Table, Technology, fact};
-use tokio::task::spawn_blocking;
+use eltra_connector::{Connector, Opened, Result, Server, async_trait};
+use eltra_sql::{Technology, fact};
 
 use crate::folder::Folder;
-use crate::table::FileTable;
+use crate::session::Session;
 
 pub struct Files;
 
 #[async_trait]
 impl Connector for Files {
     async fn open(&self, server: Server) -> Result<Opened> {
-        let technology = Technology { facts: [(fact::NAME, "a folder of files")].into_iter().collect() };
+        let facts =
+            [(fact::NAME, "a folder of files"), (fact::ATOMICITY, "transaction"), (fact::TRANSACTIONAL_DDL, "")];
         let folder = Folder { root: server.path(), project: server.directory };
-        Ok(Opened { identity: folder.root.display().to_string(), connection: Box::new(folder), technology })
-    }
-}
-
-#[async_trait]
-impl Connection for Folder {
-    async fn list(&mut self, schema: Option<&str>) -> Result<Vec<String>> {
-        self.within(schema).table_names()
-    }
-
-    async fn catalog(&mut self, lookup: &Lookup) -> Result<Table> {
-        let table = self.table(lookup.clone()).await?;
-        let mut described = table.describe();
-        for sniffed in profile::sniff(table, &lookup.sniff).await? {
-            described
-                .columns
-                .iter_mut()
-                .filter(|column| column.name == sniffed.name)
-                .for_each(|column| *column = sniffed.clone());
-        }
-        Ok(described)
-    }
-
-    async fn read(&mut self, source: Source, columns: Vec<Column>, sink: &mut dyn RowSink) -> Result<Tally> {
-        let Source::Table(lookup) = source else { return Err(Error::unsupported("run SQL")) };
-        load::load(self.table(*lookup).await?, columns, sink).await
-    }
-}
-
-impl Folder {
-    async fn table(&self, lookup: Lookup) -> Result<Arc<FileTable>> {
-        let folder = self.within(lookup.schema.as_deref());
-        spawn_blocking(move || FileTable::open(&folder, lookup).map(Arc::new)).await?
+        Ok(Opened {
+            identity: folder.root.display().to_string(),
+            connection: Box::new(Session::new(folder, server.read_only)),
+            technology: Technology { facts: facts.into_iter().collect() },
+        })
     }
 }

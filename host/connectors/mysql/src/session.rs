@@ -102,7 +102,7 @@ impl Connection for Session {
         if !batch.is_empty() {
             sink.send(batch.finish()?).await?;
         }
-        Ok(Tally { rows, filtered: 0 })
+        Ok(Tally::of(rows))
     }
 
     async fn write(&mut self, table: &TableName, columns: Vec<Column>, rows: &mut dyn RowSource) -> Result<u64> {

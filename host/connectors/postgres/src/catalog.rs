@@ -25,7 +25,8 @@ const FACTS: &str = "select nspname::text,
         relkind in ('r', 'p') and not relhasrules and not row_security_active($1),
         has_table_privilege($1, 'truncate') and not (relhastriggers and exists (
             select from pg_trigger where tgrelid = $1 and tgtype & 8 <> 0)),
-        relkind = 'r' and not relhassubclass
+        relkind = 'r' and not relhassubclass,
+        has_table_privilege($1, 'select') and current_setting('server_version_num')::int >= 140000
     from pg_class join pg_namespace on pg_namespace.oid = relnamespace where pg_class.oid = $1";
 
 /// A column's sequence is that of its identity, or the one that its default draws from.
@@ -216,6 +217,8 @@ fn table_facts(row: &Row, attributes: &[Row]) -> Facts {
     if plain && row.get(4) {
         facts.set(fact::table::ROW_ID, "ctid");
     }
+    // Before version 14, a search by row id reads the whole table.
+    facts.flag(fact::table::DIVISIBLE, row.get(4) && row.get(5));
     if plain && row.get(3) {
         facts.set(fact::table::TRUNCATE, "truncate table {table}");
     }

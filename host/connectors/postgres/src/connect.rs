@@ -60,7 +60,7 @@ pub(crate) async fn connect(server: &Server) -> Result<(Session, String)> {
     technology.facts.set(fact::PLACE, place.get::<_, &str>(0));
     place.get::<_, Option<&str>>(1).into_iter().for_each(|schema| technology.facts.set(fact::DEFAULT_SCHEMA, schema));
     let identity = format!("{:?} {address} {:?} {:?}", config.get_user(), config.get_dbname(), config.get_options());
-    Ok((Session { client, driver, tls, technology, read_only: server.read_only }, identity))
+    Ok((Session { client, driver, tls, technology, server: server.clone() }, identity))
 }
 
 fn address(config: &Config) -> String {

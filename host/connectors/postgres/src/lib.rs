@@ -11,8 +11,10 @@ mod error;
 mod facts;
 mod numeric;
 mod session;
+mod slices;
 mod tls;
 mod types;
+mod unload;
 
 use eltra_connector::{Connector, Opened, Result, Server, async_trait};
 

@@ -1,28 +1,24 @@
 //! One connection's calls.
 
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use eltra_connector::{
-    Batch, BatchBuilder, Class, Connection, Error, Lookup, Result, RowSink, RowSource, Source, Tally, async_trait,
+    Class, Connection, Error, Lookup, Result, RowSink, RowSource, Server, Source, Tally, async_trait,
 };
-use eltra_sql::{Column, Sql, Table, TableName, Technology, sql};
-use futures_util::{SinkExt, TryStreamExt};
+use eltra_sql::{Column, Sql, Table, TableName, Technology, Value, sql};
+use futures_util::SinkExt;
 use tokio::task::JoinHandle;
+use tokio_postgres::Client;
 use tokio_postgres::types::Type as Native;
-use tokio_postgres::{Client, CopyOutStream};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::decode::{self, Decoder};
 use crate::encode::{BINARY_HEADER, BINARY_TRAILER, Encoder};
 use crate::error::OrError;
-use crate::types::{self, Form};
 
 /// How long closing waits for a server, which rolls back by itself once it notices.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
-
-const NATIVE_BATCH_BYTES: usize = 256 << 10;
 
 /// An advisory lock, because the table may not exist yet, and so that readers and other programs are not held up.
 const LOCK: &str = "select pg_advisory_lock(hashtextextended('eltra ' || lower(coalesce(quote_ident($1),
@@ -37,7 +33,7 @@ pub(crate) struct Session {
     pub(crate) driver: JoinHandle<Result<(), tokio_postgres::Error>>,
     pub(crate) tls: MakeRustlsConnect,
     pub(crate) technology: Technology,
-    pub(crate) read_only: bool,
+    pub(crate) server: Server,
 }
 
 #[async_trait]
@@ -63,33 +59,7 @@ impl Connection for Session {
     }
 
     async fn read(&mut self, source: Source, columns: Vec<Column>, sink: &mut dyn RowSink) -> Result<Tally> {
-        let query = source.into_query()?;
-        let statement = self.client.prepare(&query).await.or_error()?;
-        let forms: Vec<Option<Form>> = statement.columns().iter().map(|column| types::classify(column).1).collect();
-        if forms.len() != columns.len() {
-            return Err(Error::new(Class::Statement, "the query has other columns than the read asks for"));
-        }
-        let names: Vec<String> = (0..forms.len()).map(|position| format!("c{position}")).collect();
-        let items = names.iter().zip(&forms).map(|(name, form)| format!("{name}{}", form.map_or("::text", |_| "")));
-        let (items, names) = (items.collect::<Vec<_>>().join(", "), names.join(", "));
-        let copy = format!("copy (select {items} from (\n{query}\n) as q ({names})) to stdout (format binary)");
-
-        let mut messages = pin!(self.client.copy_out(&copy).await.or_error()?);
-        if statement.columns().iter().zip(&columns).all(|(own, wanted)| types::passes_as(own, wanted)) {
-            return pass_through(messages, sink).await;
-        }
-        let mut decoder = Decoder::new(forms.into_iter().map(|form| form.unwrap_or(Form::Text)).collect());
-        let mut batch = BatchBuilder::new(&columns);
-        while let Some(message) = messages.try_next().await.or_error()? {
-            decoder.decode(&message, &mut batch)?;
-            if batch.is_full() {
-                sink.send(batch.finish()?).await?;
-            }
-        }
-        if !batch.is_empty() {
-            sink.send(batch.finish()?).await?;
-        }
-        Ok(Tally { rows: decoder.rows, filtered: 0 })
+        self.unload(source, columns, sink).await
     }
 
     async fn write(&mut self, table: &TableName, columns: Vec<Column>, rows: &mut dyn RowSource) -> Result<u64> {
@@ -112,7 +82,7 @@ impl Connection for Session {
 
     async fn begin(&mut self) -> Result<()> {
         // A reader sees all tables as of one moment. A writer that waited its turn must see what the last one committed.
-        let level = if self.read_only { "repeatable read" } else { "read committed" };
+        let level = if self.server.read_only { "repeatable read" } else { "read committed" };
         self.control(&format!("begin isolation level {level}")).await
     }
 
@@ -134,6 +104,16 @@ impl Connection for Session {
         self.control("select; commit").await
     }
 
+    async fn share_snapshot(&mut self) -> Result<String> {
+        Ok(self.client.query_typed_one("select pg_export_snapshot()", &[]).await.or_error()?.get(0))
+    }
+
+    async fn join_snapshot(&mut self, token: &str) -> Result<()> {
+        let statement =
+            sql!("set transaction snapshot {token}", token = Value::from(token)).render(&self.technology)?;
+        self.control(&statement).await
+    }
+
     async fn close(self: Box<Self>, interrupted: bool) {
         let Self { client, mut driver, tls, .. } = *self;
         let goodbye = async {
@@ -150,29 +130,8 @@ impl Connection for Session {
 }
 
 impl Session {
-    async fn control(&self, statement: &str) -> Result<()> {
+    pub(crate) async fn control(&self, statement: &str) -> Result<()> {
         self.client.batch_execute(statement).await.or_error()
-    }
-}
-
-/// Hands the rows of a binary COPY on as they are, without its header and trailer.
-async fn pass_through(mut messages: Pin<&mut CopyOutStream>, sink: &mut dyn RowSink) -> Result<Tally> {
-    let (mut rows, mut count, mut tally) = (BytesMut::with_capacity(NATIVE_BATCH_BYTES), 0, Tally::default());
-    loop {
-        let message = messages.try_next().await.or_error()?;
-        let row = message.as_deref().map(|message| decode::row_in(message, tally.rows == 0));
-        if count > 0 && row.is_none_or(|row| rows.len() + row.len() > NATIVE_BATCH_BYTES) {
-            sink.send(Batch::native(rows.split().freeze(), std::mem::take(&mut count))).await?;
-            rows.reserve(NATIVE_BATCH_BYTES);
-        }
-        match row {
-            None => return Ok(tally),
-            Some([]) => {}
-            Some(row) => {
-                rows.extend_from_slice(row);
-                (count, tally.rows) = (count + 1, tally.rows + 1);
-            }
-        }
     }
 }
 

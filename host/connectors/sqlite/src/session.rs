@@ -49,7 +49,7 @@ impl Connection for Session {
         while let Some(batch) = batches.recv().await {
             sink.send(batch).await?;
         }
-        Ok(Tally { rows: reader.await?, filtered: 0 })
+        Ok(Tally::of(reader.await?))
     }
 
     async fn write(&mut self, table: &TableName, columns: Vec<Column>, rows: &mut dyn RowSource) -> Result<u64> {

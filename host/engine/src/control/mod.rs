@@ -67,7 +67,7 @@ impl<'s> Schedule<'s> {
         let mut count = 0;
         while let Some(position) = self.pending.iter().position(|task| task.phase == phase) {
             let task = self.pending.remove(position);
-            self.has_sent_statement = !matches!(task.action, Action::Transfer(_) | Action::Check(_));
+            self.has_sent_statement = !matches!(task.action, Action::Transfer(_) | Action::Check(_) | Action::Clear);
             count += 1;
             let Action::Check(check) = task.action else {
                 runner.run(&task, self.scene).await?;

@@ -1,7 +1,7 @@
 //! The constraints that a table's rows are held to: those of the catalog, and those that only its model has.
 
 use eltra_project::{Datastore, Diagnostic, Model, Schema};
-use eltra_sql::{Column, Constraint, Fragment, Name, Reference, Rule, Table, Technology, fact};
+use eltra_sql::{Column, Constraint, Name, Reference, Rule, Table, Technology, fact};
 
 use super::Control;
 use crate::Result;
@@ -23,7 +23,7 @@ impl Control<'_> {
         for (mut constraint, written) in modelled.constraints.into_iter().zip(&model.table.constraints) {
             let (Rule::PrimaryKey(columns) | Rule::Unique(columns)) = &mut constraint.rule else {
                 if matches!(constraint.rule, Rule::Check(_))
-                    && !table.constraints.iter().any(|own| is_same_condition(own, &constraint))
+                    && !table.constraints.iter().any(|own| own.is_same_condition(&constraint))
                 {
                     rules.constraints.push(written.clone());
                 }
@@ -120,20 +120,6 @@ fn key_of(runner: &Runner<'_, '_>, parent: &Source, reference: &Reference) -> Re
             .at(&datastore.span)
             .with_fix("name its columns: `references dw.dept (deptno)`")
     })
-}
-
-fn is_same_condition(own: &Constraint, modelled: &Constraint) -> bool {
-    let essence = |constraint: &Constraint| {
-        let Rule::Check(condition) = &constraint.rule else { return None };
-        let text = condition.fragments().iter().map(|part| match part {
-            Fragment::Code(text) | Fragment::Name(text) => text.to_lowercase(),
-            other => format!("{other:?}"),
-        });
-        Some(text.collect::<String>().replace(['(', ')', '"', '`', ' ', '\n'], ""))
-    };
-    let is_named_alike =
-        own.name.as_ref().zip(modelled.name.as_ref()).is_some_and(|(own, other)| own.eq_ignore_ascii_case(other));
-    essence(own).is_some() && (is_named_alike || essence(own) == essence(modelled))
 }
 
 /// The names as the table spells them.

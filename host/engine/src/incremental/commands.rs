@@ -5,7 +5,7 @@ use eltra_project::{Diagnostic, Faults};
 use eltra_sql::{Type, fact};
 
 use super::position::Positions;
-use super::{Position, Watermark, mark};
+use super::{Delivery, Position, Watermark, mark};
 use crate::job::Job;
 use crate::load::Target;
 use crate::runner::{Mode, Runner};
@@ -14,7 +14,7 @@ use crate::servers::Access;
 use crate::{Engine, Result};
 
 pub enum PositionChange<'a> {
-    /// The target holds the rows up to this value, and those with it.
+    /// The target holds the rows up to this value or file, and those with it.
     Set(&'a str),
     Reset,
     /// It takes over the positions that it had under this name.
@@ -24,9 +24,10 @@ pub enum PositionChange<'a> {
 impl Engine<'_> {
     /// Those of one mapping, or else all that are where the project's mappings keep theirs.
     pub async fn positions(&self, mapping: Option<&str>) -> Result<Vec<Position>, Faults> {
-        let has_watermark = |name: &&str| self.project.mapping(name).is_ok_and(|mapping| mapping.watermark.is_some());
+        let is_incremental =
+            |name: &&str| self.project.mapping(name).is_ok_and(|mapping| mapping.increment().is_some());
         let names: Vec<&str> =
-            mapping.map_or_else(|| self.project.mapping_names().filter(has_watermark).collect(), |name| vec![name]);
+            mapping.map_or_else(|| self.project.mapping_names().filter(is_incremental).collect(), |name| vec![name]);
         let (mut schemas, mut all) = (Vec::new(), Vec::<Position>::new());
         for name in names {
             let job = self.incremental_jobs(name, false).await?.swap_remove(0);
@@ -64,27 +65,38 @@ impl Engine<'_> {
         let mut variables = self.variables.clone();
         variables.fill_with_samples();
         let jobs = self.jobs(name, &variables, online).await?;
-        match jobs[0].watermark {
+        match jobs[0].mapping.increment() {
             Some(_) => Ok(jobs),
-            None => {
-                Err(Diagnostic::invalid("position", format!("`{name}` has no `watermark`, and so no position")).into())
-            }
+            None => Err(Diagnostic::invalid(
+                "position",
+                format!("`{name}` has no `watermark` or `consume`, and so no position"),
+            )
+            .into()),
         }
     }
 }
 
 async fn amend(runner: &mut Runner<'_, '_>, job: &Job<'_>, change: &PositionChange<'_>) -> Result<usize> {
-    let (target, watermark) = (Target::lock(runner, job).await?, job.watermark.as_ref().expect("it is incremental"));
+    let target = Target::lock(runner, job).await?;
     let mut positions = Positions::read(runner, &target.link, job.target_schema).await?;
-    let fresh = Position::new(runner.engine, job, watermark, &target.table)?;
+    let fresh = Position::new(runner.engine, job, &target.table)?;
     let changed = match (change, positions.stored(&fresh)) {
         (PositionChange::Set(text), own) => {
-            let mark = Some(checked_mark(runner, job, watermark, text).await?);
+            let (position, digests) = match (&job.watermark, &job.consumed) {
+                (Some(watermark), _) => {
+                    let mark = Some(checked_mark(runner, job, watermark, text).await?);
+                    (Position { read_after: mark.clone(), mark, ..fresh }, Vec::new())
+                }
+                (_, source) => {
+                    Delivery::up_to(runner, source.as_ref().expect("the job is incremental"), text, fresh).await?
+                }
+            };
             positions.prepare(runner).await?;
             if let Some(own) = own {
                 positions.remove(runner, &own).await?;
             }
-            positions.add(runner, &Position { read_after: mark.clone(), mark, ..fresh }).await.map(|()| 1)?
+            positions.add(runner, &position).await?;
+            positions.add_digests(runner, &position, &digests).await.map(|()| 1)?
         }
         (PositionChange::Reset, Some(own)) => positions.remove(runner, &own).await.map(|()| 1)?,
         (PositionChange::Reset, None) => 0,

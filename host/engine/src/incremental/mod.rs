@@ -1,97 +1,34 @@
-//! Incremental reads by a watermark.
+//! Incremental reads. Each starts from the last [`Position`], and saves the next in the target's transaction, so that
+//! it moves only with the rows.
 //!
-//! A run opens a [`Window`] on its source, from the last [`Position`] on. The window's rows are copied into a work
-//! table, and those that an earlier run has loaded are taken out again: a position holds a digest of each row that the
-//! next window will overlap. The new position is saved in the target's transaction, so it moves only with the rows.
+//! Under a [`Watermark`], a run opens a [`Window`] on its source. The window's rows are copied into a work table, and
+//! those that an earlier run has loaded are taken out again: a position holds a digest of each row that the next
+//! window will overlap. Under `consume`, a run takes a [`Delivery`] of the files whose digests the position lacks.
 
 mod commands;
+mod delivery;
 mod mark;
 mod overlap;
 mod position;
+mod watermark;
 mod window;
 
-use eltra_compiler::Query;
 use eltra_plugin::Failure;
-use eltra_project::{Datastore, Diagnostic, Literal, Located, Mapping, Origin, Setting, Variables, dotted_names};
-use eltra_sql::{Name, Type, fact};
+use eltra_project::{Origin, Setting};
 
 pub use self::commands::PositionChange;
-use self::mark::Lookback;
+pub(crate) use self::delivery::Delivery;
 pub(crate) use self::position::POSITION_TABLES;
 pub use self::position::Position;
+pub(crate) use self::watermark::Watermark;
 pub(crate) use self::window::Window;
 use crate::Result;
 use crate::modules::{KnowledgeModule, refusal};
-use crate::select::Source;
 
-#[derive(Clone)]
-pub(crate) struct Watermark {
-    source: Datastore,
-    column: Name,
-    lookback: Option<Lookback>,
-}
-
-impl Watermark {
-    pub(crate) fn of(mapping: &Mapping, variables: &Variables, select: Option<&Query>) -> Result<Option<Self>> {
-        let lookback = mapping.lookback.as_ref().map(|written| {
-            let parsed =
-                if let Literal::Value(value) = &written.value { Lookback::parse(&value.to_string()) } else { None };
-            parsed.ok_or_else(|| {
-                written.mistyped("lookback", "a time such as \"30s\", \"10m\", \"2h\" or \"3d\", or a whole number")
-            })
-        });
-        let (lookback, Some(text)) = (lookback.transpose()?, &mapping.watermark) else {
-            let alone = |written: &Located<Literal>| {
-                Diagnostic::invalid("missing-key", "`lookback` needs a `watermark`").at(&written.span)
-            };
-            return mapping.lookback.as_ref().map_or(Ok(None), |written| Err(alone(written)));
-        };
-        let fault = |message: String| Diagnostic::invalid("invalid-name", message).at(&text.span);
-        let Some([schema, name, column]) = dotted_names(text, variables)? else {
-            return Err(fault(
-                "`watermark` must be a logical schema, a table and a column, such as \"src.orders.updated_at\"".into(),
-            ));
-        };
-        let watermark = Self { source: Datastore { schema, name, span: text.span.clone() }, column, lookback };
-        match select.map(|select| select.sources.iter().filter(|source| watermark.is_on(source)).count()) {
-            None | Some(1) => Ok(Some(watermark)),
-            Some(0) => Err(fault(format!("the SELECT does not read `{}`", watermark.source))),
-            Some(_) => Err(fault(format!("the SELECT spells `{}` in several ways", watermark.source))),
-        }
-    }
-
-    fn is_on(&self, source: &Datastore) -> bool {
-        self.source.schema.matches(&source.schema.text)
-            && Name::unquoted(&self.source.name.text).matches(&source.name.text)
-    }
-
-    fn column_in(&self, source: &Source) -> Result<usize> {
-        let visible =
-            || source.table.columns.iter().enumerate().filter(|(_, column)| !column.facts.has(fact::column::HIDDEN));
-        let found = self.column.find(visible(), |(_, column)| &column.name).one();
-        found.map(|(position, _)| position).ok_or_else(|| {
-            let unknown =
-                Diagnostic::failed("unknown-column", format!("`{}` has no column `{}`", self.source, self.column));
-            unknown.at(&self.source.span).suggesting(&self.column.text, visible().map(|(_, column)| &column.name))
-        })
-    }
-
-    fn check_type(&self, ty: Type) -> Result<()> {
-        let why = match self.lookback {
-            _ if mark::kind(ty).is_none() => "a watermark must be an integer, a decimal, a date, a timestamp or text",
-            Some(lookback) if !lookback.suits(ty) => {
-                "`lookback` is a time for dates and timestamps, and a number for integers"
-            }
-            _ => return Ok(()),
-        };
-        Err(Diagnostic::failed("position", format!("`{}` is {ty}, and {why}", self.column)).at(&self.source.span))
-    }
-
-    /// An incremental load sees only some of the rows, so it cannot tell which others are gone.
-    pub(crate) fn check_removals(ikm: &KnowledgeModule<'_>, settings: &[Setting]) -> Result<()> {
-        let Some(option) = ikm.removal().filter(|_| ikm.options.sql("scope").is_none()) else { return Ok(()) };
-        let failure = Failure::new(format!("with a `watermark`, `{option}` would remove the rows of earlier loads"));
-        let failure = failure.in_option(option).with_fix("move it under `[full_options]`, or give it a `scope`");
-        Err(refusal(failure, settings).with_origin(Origin::Invalid))
-    }
+/// An incremental load sees only some of the rows, so it cannot tell which others are gone. `key` is the header's.
+pub(crate) fn check_removals(key: &str, ikm: &KnowledgeModule<'_>, settings: &[Setting]) -> Result<()> {
+    let Some(option) = ikm.removal().filter(|_| ikm.options.sql("scope").is_none()) else { return Ok(()) };
+    let failure = Failure::new(format!("with a `{key}`, `{option}` would remove the rows of earlier loads"));
+    let failure = failure.in_option(option).with_fix("move it under `[full_options]`, or give it a `scope`");
+    Err(refusal(failure, settings).with_origin(Origin::Invalid))
 }

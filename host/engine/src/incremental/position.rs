@@ -2,14 +2,14 @@
 
 use eltra_connector::Cell;
 use eltra_plugin::{Flow, Task, definition};
-use eltra_project::Schema;
+use eltra_project::{Diagnostic, Schema};
 use eltra_sql::{Column, Sql, Table, ToSql, Type, Value, sql};
 use serde::{Deserialize, Serialize};
 
-use super::Watermark;
-use super::overlap::digest;
+use super::overlap::{self, Seen, digest};
 use crate::control::Control;
 use crate::job::Job;
+use crate::load::Target;
 use crate::runner::{Runner, Scene};
 use crate::servers::Link;
 use crate::{Engine, Result, kept};
@@ -58,9 +58,13 @@ impl Digested {
 
 impl Position {
     /// That of a job which has read nothing yet.
-    pub(super) fn new(engine: &Engine<'_>, job: &Job<'_>, watermark: &Watermark, target: &Table) -> Result<Self> {
-        let schema = engine.schema_of(&watermark.source)?;
-        let names = schema.physical.iter().chain([&watermark.source.name.text, &watermark.column.text]);
+    pub(super) fn new(engine: &Engine<'_>, job: &Job<'_>, target: &Table) -> Result<Self> {
+        let watermark = job.watermark.as_ref();
+        let source =
+            watermark.map(|watermark| &watermark.source).or(job.consumed.as_ref()).expect("the job is incremental");
+        let schema = engine.schema_of(source)?;
+        let names =
+            schema.physical.iter().chain([&source.name.text]).chain(watermark.map(|watermark| &watermark.column.text));
         let names = names.map(|name| name.to_lowercase()).collect::<Vec<_>>().join(".");
         let source = format!("{} {names}", schema.server.address(&engine.environment)?.place());
         let (mapping, target, saved) = (job.name.clone(), target.name.to_string(), Control::now());
@@ -75,9 +79,9 @@ impl Position {
 
 /// Those in one work schema.
 pub(super) struct Positions {
-    pub(super) link: Link,
+    link: Link,
     table: Table,
-    pub(super) digests: Table,
+    digests: Table,
     pub(super) all: Vec<Position>,
 }
 
@@ -103,6 +107,16 @@ impl Positions {
         self.all.iter().find(|stored| stored.is_of(wanted)).cloned()
     }
 
+    pub(super) async fn seen(&self, runner: &Runner<'_, '_>, position: &Position) -> Result<Seen> {
+        let id = Value::from(position.id.as_str());
+        Seen::read(
+            runner,
+            &self.link,
+            &sql!("select digest from {digests} where id = {id}", digests = self.digests, id),
+        )
+        .await
+    }
+
     /// Creates the tables that are missing. On some engines that commits.
     pub(super) async fn prepare(&mut self, runner: &mut Runner<'_, '_>) -> Result<()> {
         let digest_columns = vec![Column::new("id", DIGEST), Column::new("digest", DIGEST)];
@@ -119,11 +133,35 @@ impl Positions {
     }
 
     pub(super) async fn remove(&self, runner: &mut Runner<'_, '_>, position: &Position) -> Result<()> {
-        for table in [&self.table, &self.digests] {
-            let delete = sql!("delete from {table} where id = {id}", table, id = Value::from(position.id.as_str()));
-            runner.run(&Task::execute("Forget the old position", delete), Scene::on(&self.link)).await?;
+        self.remove_from(runner, &self.table, position).await?;
+        self.remove_from(runner, &self.digests, position).await
+    }
+
+    /// Its digests stay.
+    pub(super) async fn update(&self, runner: &mut Runner<'_, '_>, position: &Position) -> Result<()> {
+        self.remove_from(runner, &self.table, position).await?;
+        self.add(runner, position).await
+    }
+
+    async fn remove_from(&self, runner: &mut Runner<'_, '_>, table: &Table, position: &Position) -> Result<()> {
+        let delete = sql!("delete from {table} where id = {id}", table, id = Value::from(position.id.as_str()));
+        runner.run(&Task::execute("Forget the old position", delete), Scene::on(&self.link)).await
+    }
+
+    pub(super) async fn add_digests(
+        &self,
+        runner: &Runner<'_, '_>,
+        position: &Position,
+        digests: &[u128],
+    ) -> Result<()> {
+        if digests.is_empty() || runner.is_simulation() {
+            return Ok(());
         }
-        Ok(())
+        overlap::write(&self.link, &self.digests, digests, |digest, batch| {
+            batch.columns()[0].push(Cell::Text(&position.id))?;
+            batch.columns()[1].push(Cell::Text(&format!("{digest:032x}")))
+        })
+        .await
     }
 
     pub(super) async fn add(&self, runner: &mut Runner<'_, '_>, position: &Position) -> Result<()> {
@@ -149,6 +187,55 @@ impl Positions {
         let (table, id, mapping) = (&self.table, Value::from(position.id.as_str()), Value::from(mapping));
         let update = sql!("update {table} set mapping = {mapping} where id = {id}", table, mapping, id);
         runner.run(&Task::execute("Rename the position", update), Scene::on(&self.link)).await
+    }
+}
+
+/// Where a run starts.
+pub(super) struct Start {
+    pub(super) positions: Positions,
+    /// The one that is stored, even if a full load passes over it.
+    pub(super) stored: Option<Position>,
+    pub(super) position: Position,
+    pub(super) is_full: bool,
+    /// Whether a position was stored for a target that has since been dropped.
+    pub(super) was_dropped: bool,
+    /// The fault, if the target has rows and nothing says how far they go.
+    pub(super) unplaced: Option<Diagnostic>,
+}
+
+impl Start {
+    pub(super) async fn find(runner: &mut Runner<'_, '_>, job: &Job<'_>, target: &Target) -> Result<Self> {
+        let mut positions = Positions::read(runner, &target.link, job.target_schema).await?;
+        let fresh = Position::new(runner.engine, job, &target.table)?;
+        let mut stored = positions.stored(&fresh);
+        // A dropped target has lost what its position says it has. Where a CREATE commits, the position must go first.
+        let stale = stored.take_if(|_| !target.exists);
+        if let Some(stale) = &stale {
+            positions.remove(runner, stale).await?;
+        }
+        let is_full = job.is_forced_full || stored.is_none();
+        let is_unplaced = is_full && !job.is_forced_full && !target.is_empty(runner).await?;
+        let unplaced = is_unplaced.then(|| positions.unplaced(job, &fresh));
+        positions.prepare(runner).await?;
+        let position = stored.clone().filter(|_| !is_full).unwrap_or(fresh);
+        Ok(Self { positions, stored, position, is_full, was_dropped: stale.is_some(), unplaced })
+    }
+}
+
+impl Positions {
+    fn unplaced(&self, Job { name, target, mapping, .. }: &Job<'_>, own: &Position) -> Diagnostic {
+        let fault = Diagnostic::failed(
+            "position",
+            format!("`{target}` has rows, but `{name}` has no position for {}", own.source),
+        );
+        let fault = mapping.increment().into_iter().fold(fault, |fault, (_, value)| fault.at(&value.span));
+        let renamed = self.all.iter().find(|other| (&other.source, &other.target) == (&own.source, &own.target));
+        let note = renamed.map(|old| format!("if it was renamed: `eltra position rename {} {name}`", old.mapping));
+        let value = if mapping.consume.is_some() { "FILE" } else { "VALUE" };
+        let fix = format!(
+            "load it all again with `--full`, or say how far it is loaded: `eltra position set {name} {value}`"
+        );
+        note.into_iter().fold(fault, Diagnostic::with_note).with_fix(fix)
     }
 }
 

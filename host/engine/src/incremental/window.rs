@@ -6,8 +6,8 @@ use eltra_plugin::{Check, Failure, Mapping, Task, definition};
 use eltra_project::Diagnostic;
 use eltra_sql::{Assignment, Column, Sql, Technology, ToSql, Type, Value, fact, sql};
 
-use super::overlap::{self, Seen, Staged};
-use super::position::{Digested, Position, Positions};
+use super::overlap::{self, Staged};
+use super::position::{Digested, Position, Start};
 use super::{Watermark, mark};
 use crate::Result;
 use crate::job::Job;
@@ -18,16 +18,10 @@ use crate::select::Select;
 
 pub(crate) struct Window {
     watermark: Watermark,
-    positions: Positions,
-    /// The one that is stored, even if a full load passes over it.
-    stored: Option<Position>,
-    is_full: bool,
-    /// Whether the target has rows, and nothing says how far they go.
-    is_unplaced: bool,
+    /// Once the window is narrowed, its position is where the next run will start.
+    start: Start,
     /// Whether rows that an earlier run has loaded stay in the window.
     repeats: bool,
-    /// Where this run starts, and once it is narrowed, where the next will.
-    position: Position,
     digests: Vec<u128>,
     /// The watermark's column, and the names of those that this run's digests are of.
     column: Origin,
@@ -44,40 +38,17 @@ impl Window {
             let fault = Diagnostic::invalid("missing-key", "`lookback` needs a key").at(&lookback.span);
             return Err(fault.with_fix("under `[options]`, set `key`, or give the target a primary key"));
         }
-        let mut positions = Positions::read(runner, &target.link, job.target_schema).await?;
-        let fresh = Position::new(runner.engine, job, &watermark, &target.table)?;
-        let mut stored = positions.stored(&fresh);
-        // A dropped target has lost what its position says it has. Where a CREATE commits, the position must go first.
-        if let Some(stale) = stored.take_if(|_| !target.exists) {
-            positions.remove(runner, &stale).await?;
-        }
-        let is_full = job.is_forced_full || stored.is_none();
-        let is_unplaced = is_full && !job.is_forced_full && !target.is_empty(runner).await?;
-        positions.prepare(runner).await?;
-        let position = stored.clone().filter(|_| !is_full).unwrap_or(fresh);
-        let (column, digests, digested) = (Origin { source: 0, column: 0 }, Vec::new(), Vec::new());
-        let repeats = false;
-        Ok(Some(Self {
-            watermark,
-            positions,
-            stored,
-            is_full,
-            is_unplaced,
-            repeats,
-            position,
-            digests,
-            column,
-            digested,
-        }))
+        let (start, column) = (Start::find(runner, job, target).await?, Origin { source: 0, column: 0 });
+        Ok(Some(Self { watermark, start, repeats: false, digests: Vec::new(), column, digested: Vec::new() }))
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        self.is_full
+        self.start.is_full
     }
 
     /// Whether the SELECT may be given fewer rows than the source has.
     pub(crate) fn is_partial(&self) -> bool {
-        self.position.read_from.is_some() || self.position.read_after.is_some()
+        self.start.position.read_from.is_some() || self.start.position.read_after.is_some()
     }
 
     /// The watermark's column, once it is [claimed](Window::claim).
@@ -92,18 +63,16 @@ impl Window {
 
     /// Finds its source among the SELECT's, and asks for the columns that it needs of that.
     pub(crate) async fn claim(&mut self, select: &mut Select, job: &Job<'_>) -> Result<()> {
-        let number = select.sources.iter().position(|source| self.watermark.is_on(&source.datastore));
+        let number = select.sources.iter().position(|source| self.watermark.source.means(&source.datastore));
         let number =
             number.ok_or_else(|| self.fault(format!("the SELECT does not read `{}`", self.watermark.source)))?;
         let source = &mut select.sources[number];
         self.column = Origin { source: number, column: self.watermark.column_in(source)? };
         source.is_windowed = true;
-        if self.is_unplaced {
-            return Err(self.unplaced(job));
-        }
+        self.start.unplaced.take().map_or(Ok(()), Err)?;
         // Some of the rows would tell neither which others are gone, nor what they add up to.
         if job.ikm.module.is_idempotent && (job.ikm.removal().is_some() || select.query.has_groups()) {
-            (self.position.read_from, self.position.read_after, self.repeats) = (None, None, true);
+            (self.start.position.read_from, self.start.position.read_after, self.repeats) = (None, None, true);
         }
         if source.table.columns[self.column.column].ty == Type::Any && source.link == select.staging {
             source.sniff(&[self.column.column]).await?;
@@ -119,7 +88,7 @@ impl Window {
         };
         self.digested =
             table.columns.iter().enumerate().filter(tells_rows).map(|(_, column)| column.name.clone()).collect();
-        for name in self.digested.iter().chain(self.position.digested.iter().map(|column| &column.name)) {
+        for name in self.digested.iter().chain(self.start.position.digested.iter().map(|column| &column.name)) {
             let gone = || {
                 self.fault(format!(
                     "the position tells rows apart by `{name}`, which `{}` no longer has",
@@ -132,17 +101,6 @@ impl Window {
         }
         select.binding.note_use(&[self.column], Use::Computed);
         Ok(())
-    }
-
-    fn unplaced(&self, job: &Job<'_>) -> Diagnostic {
-        let (Job { name, target, .. }, own) = (job, &self.position);
-        let fault = self.fault(format!("`{target}` has rows, but `{name}` has no position for {}", own.source));
-        let renamed =
-            self.positions.all.iter().find(|other| (&other.source, &other.target) == (&own.source, &own.target));
-        let note = renamed.map(|old| format!("if it was renamed: `eltra position rename {} {name}`", old.mapping));
-        let fix =
-            format!("load it all again with `--full`, or say how far it is loaded: `eltra position set {name} VALUE`");
-        note.into_iter().fold(fault, Diagnostic::with_note).with_fix(fix)
     }
 
     /// Has the source send no earlier rows, unless it might order the values in another way than the staging engine.
@@ -192,7 +150,7 @@ impl Window {
         if runner.is_simulation() {
             return Ok(());
         }
-        let (last, rows) = (self.position.clone(), Staged { source, select, table, column: &column, ty });
+        let (last, rows) = (self.start.position.clone(), Staged { source, select, table, column: &column, ty });
         self.advance(runner, &rows).await?;
         self.drop_loaded_rows(runner, &rows, &last).await
     }
@@ -201,7 +159,7 @@ impl Window {
     fn check_type(&self, select: &Select) -> Result<()> {
         let Column { name, ty, .. } = select.column(self.column);
         self.watermark.check_type(*ty)?;
-        match self.position.digested.iter().find(|column| column.name == *name) {
+        match self.start.position.digested.iter().find(|column| column.name == *name) {
             Some(old) if old.ty().is_number() && ty.is_text() && self.is_partial() => {
                 let fault = self.fault(format!("the position is a number, but `{name}` now holds text"));
                 Err(fault.with_fix("correct its values, or run it with `--full`"))
@@ -214,7 +172,7 @@ impl Window {
     async fn advance(&mut self, runner: &Runner<'_, '_>, rows: &Staged<'_>) -> Result<()> {
         let Staged { select, table, column, ty, .. } = *rows;
         let at_least = |value: Option<Value>| Sql::all(value.map(|value| sql!("{column} >= {value}", column, value)));
-        let from_mark = at_least(self.value(&self.position.mark, ty)?);
+        let from_mark = at_least(self.value(&self.start.position.mark, ty)?);
         let highest = runner
             .first_row(
                 &select.staging,
@@ -228,15 +186,16 @@ impl Window {
                 (Ok(start), Ok(earlier)) => start > earlier,
                 _ => start.to_string() > *earlier,
             };
-            if self.watermark.lookback.is_none() || self.position.read_from.as_ref().is_none_or(is_later) {
-                self.position.read_from = Some(start.to_string());
+            if self.watermark.lookback.is_none() || self.start.position.read_from.as_ref().is_none_or(is_later) {
+                self.start.position.read_from = Some(start.to_string());
             }
-            self.position.mark = Some(mark.to_string());
+            self.start.position.mark = Some(mark.to_string());
         }
-        let overlapped = at_least(self.value(&self.position.read_from, ty)?);
+        let overlapped = at_least(self.value(&self.start.position.read_from, ty)?);
         let digested = self.digested.iter().filter_map(|name| Some(Digested::new(name, rows.work_column(name)?.ty)));
-        self.position.digested = digested.collect();
-        rows.each_digest(runner, &self.position.digested, &overlapped, |_, digest| self.digests.push(digest)).await?;
+        self.start.position.digested = digested.collect();
+        rows.each_digest(runner, &self.start.position.digested, &overlapped, |_, digest| self.digests.push(digest))
+            .await?;
         Ok(())
     }
 
@@ -245,12 +204,7 @@ impl Window {
         let Some(mark) = self.value(&last.mark, *ty)?.filter(|_| !last.digested.is_empty() && !self.repeats) else {
             return Ok(());
         };
-        let stored = sql!(
-            "select digest from {digests} where id = {id}",
-            digests = self.positions.digests,
-            id = Value::from(last.id.as_str())
-        );
-        let (mut seen, mut loaded) = (Seen::read(runner, &self.positions.link, &stored).await?, Vec::new());
+        let (mut seen, mut loaded) = (self.start.positions.seen(runner, last).await?, Vec::new());
         let note = |row: Cell<'_>, digest| {
             loaded.extend(if let (Cell::Integer(row), true) = (row, seen.take(digest)) { Some(row) } else { None })
         };
@@ -268,26 +222,20 @@ impl Window {
 
     /// In the target's transaction.
     pub(crate) async fn save(&self, runner: &mut Runner<'_, '_>) -> Result<()> {
-        let Positions { link, digests, .. } = &self.positions;
-        if let Some(stored) = &self.stored {
-            self.positions.remove(runner, stored).await?;
+        let Start { positions, stored, position, .. } = &self.start;
+        if let Some(stored) = stored {
+            positions.remove(runner, stored).await?;
         }
-        self.positions.add(runner, &self.position).await?;
-        if self.digests.is_empty() {
-            return Ok(());
-        }
-        overlap::write(link, digests, &self.digests, |digest, batch| {
-            batch.columns()[0].push(Cell::Text(&self.position.id))?;
-            batch.columns()[1].push(Cell::Text(&format!("{digest:032x}")))
-        })
-        .await
+        positions.add(runner, position).await?;
+        positions.add_digests(runner, position, &self.digests).await
     }
 
     /// The condition that `value` is within the window. `None` if every value is.
     fn bound(&self, value: &Sql, ty: Type) -> Result<Option<Sql>> {
         self.watermark.check_type(ty)?;
-        let from = self.value(&self.position.read_from, ty)?.map(|from| sql!("{value} >= {from}", value, from));
-        let after = self.value(&self.position.read_after, ty)?.map(|after| sql!("{value} > {after}", value, after));
+        let from = self.value(&self.start.position.read_from, ty)?.map(|from| sql!("{value} >= {from}", value, from));
+        let after =
+            self.value(&self.start.position.read_after, ty)?.map(|after| sql!("{value} > {after}", value, after));
         Ok((from.is_some() || after.is_some()).then(|| Sql::all(from.into_iter().chain(after))))
     }
 

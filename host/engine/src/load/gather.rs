@@ -35,7 +35,8 @@ pub(super) async fn gather(
 ) -> Result<(Select, Rows)> {
     let staging = match job.staging {
         Some(schema) => runner.servers.engine_for(schema, Access::Read).await?,
-        None => target.link.clone(),
+        None if target.link.runs_sql() => target.link.clone(),
+        None => staging_for_file(runner, job).await?,
     };
     let mut select = Select::open(runner, loader, &job.mapping.select, staging, None).await?;
     let order = Order::add_to(&mut select, runner, job)?;
@@ -58,7 +59,10 @@ pub(super) async fn gather(
 
     let reads = job.ikm.module.reads.iter().filter_map(|option| job.ikm.options.text(option));
     let streams = job.ikm.module.streams && !target.table.facts.has(fact::table::NO_BULK_PATH);
-    let feed = select.straight_feed().filter(|_| streams && select.staging == target.link);
+    let feed = match target.link.runs_sql() {
+        true => select.straight_feed(&target.link).filter(|_| streams && select.staging == target.link),
+        false => feed_for_file(&mut select, target).await?,
+    };
     if feed.is_none() {
         if let Some(window) = &window {
             window.push_bound(&mut select)?;
@@ -78,6 +82,31 @@ pub(super) async fn gather(
     order.mark(&mut rows.flow, job)?;
     rows.flow.unique = unique(&select, &rows);
     Ok((select, rows))
+}
+
+/// The sources' server if they share one, and else the embedded engine.
+async fn staging_for_file(runner: &mut Runner<'_, '_>, job: &Job<'_>) -> Result<Link> {
+    let mut links = Vec::new();
+    for source in &job.draft.sources {
+        links.push(runner.servers.of(runner.engine.schema_of(source)?, Access::Read).await?);
+    }
+    links.dedup();
+    match &links[..] {
+        [only] if only.runs_sql() => Ok(only.clone()),
+        _ => runner.servers.embedded().await,
+    }
+}
+
+/// A file takes rows as fast as several connections give them, and some formats need a type for every column.
+async fn feed_for_file(select: &mut Select, target: &Target) -> Result<Option<Feed>> {
+    if select.straight_feed(&target.link).is_none() {
+        return Ok(None);
+    }
+    let picked = select.binding.uses.keys().filter(|origin| select.column(**origin).ty == Type::Any);
+    let untyped: Vec<usize> = picked.map(|origin| origin.column).collect();
+    select.sources[0].sniff(&untyped).await?;
+    let feed = select.straight_feed(&target.link);
+    Ok(feed.map(|feed| Feed { is_divided: feed.table.facts.has(fact::table::DIVISIBLE), ..feed }))
 }
 
 struct Way<'w> {
@@ -129,16 +158,17 @@ impl Way<'_> {
         let link = self.target.link.clone();
         let (mut source, outputs) = self.select.as_source(runner, loader, &job.target, &link).await?;
         let all = 0..outputs.len();
-        source
-            .sniff(&all.clone().filter(|position| source.table.columns[*position].ty == Type::Any).collect::<Vec<_>>())
-            .await?;
+        let untyped: Vec<usize> =
+            all.clone().filter(|position| source.table.columns[*position].ty == Type::Any).collect();
+        source.sniff(&untyped).await?;
         // Only the target's own engine can assign a computed value by its rule.
         let is_exact = |(column, output): (&Column, &Output)| {
             output.straight || self.target.destination(output).is_none_or(|destination| destination.ty.holds(column.ty))
         };
-        if streams && source.table.columns.iter().zip(&outputs).all(is_exact) {
+        if streams && (!link.runs_sql() || source.table.columns.iter().zip(&outputs).all(is_exact)) {
             let mut feed = source.feed(source.table.columns.clone());
             feed.label = format!("the SELECT of `{}`", job.name);
+            feed.whole = (untyped.is_empty() && !link.runs_sql()).then(|| self.select.sql());
             return self.streamed(feed, outputs);
         }
         let columns = all.map(|position| (position, source.work_column(position, link.technology()))).collect();

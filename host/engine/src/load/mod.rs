@@ -10,7 +10,7 @@ mod order;
 mod target;
 
 use eltra_connector::Client;
-use eltra_plugin::{Action, Mapping, Phase, Task};
+use eltra_plugin::{Action, Failure, Mapping, Phase, Task};
 use eltra_project::{Diagnostic, Variables};
 use eltra_sql::{Atomicity, Fragment, fact};
 
@@ -18,27 +18,37 @@ use self::gather::gather;
 pub(crate) use self::target::Target;
 use crate::Result;
 use crate::control::{Control, Schedule};
-use crate::incremental::Window;
+use crate::incremental::{Delivery, Window};
 use crate::job::Job;
+use crate::modules::refusal;
 use crate::runner::{Runner, Scene};
 use crate::select::Loader;
 use crate::servers::Link;
+
+pub(crate) const HAS_ROWS: &str = "has-rows";
 
 /// Returns what went wrong after the commit, which leaves the load done.
 pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Result<Option<Diagnostic>> {
     let mut target = Target::lock(runner, job).await?;
     let (link, now) = (target.link.clone(), Control::now());
-    let mut window = Window::open(runner, job, &target).await?;
-    let is_full = match &window {
-        Some(window) => window.is_full(),
-        None => job.is_forced_full || (depends_on_full(job) && target.is_empty(runner).await?),
+    if job.needs_empty_target && !target.is_empty(runner).await? {
+        return Err(Diagnostic::failed(HAS_ROWS, format!("`{}` has rows", job.target)));
+    }
+    let (mut window, delivery) =
+        (Window::open(runner, job, &target).await?, Delivery::open(runner, job, &target).await?);
+    let is_full = match (&window, &delivery) {
+        (Some(window), _) => window.is_full(),
+        (_, Some(delivery)) if delivery.files().1.is_empty() => return Ok(delivery.archive(runner).await.err()),
+        (_, Some(delivery)) => delivery.is_full(),
+        _ => job.is_forced_full || (depends_on_full(job) && target.is_empty(runner).await?),
     };
     runner.variables.set_full(is_full);
     job.resolve_options(&runner.variables, link.syntax(), is_full)?;
     let (job, settings) = (&*job, &job.settings);
     let mut loader = Loader::new(&job.lkm, settings);
-    loader.push_filters = job.mapping.push_filters;
+    (loader.push_filters, loader.consumed) = (job.mapping.push_filters, delivery.as_ref().map(Delivery::files));
     let (select, rows) = gather(runner, job, &loader, &mut target, window.as_mut()).await?;
+    check_unread(runner, job)?;
 
     let mapping = Mapping {
         name: job.name.clone(),
@@ -49,7 +59,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         target_is_open: !target.exists && target.model.is_none(),
         rules: Control::rules(&target.table, target.model.as_ref(), link.technology()),
         now,
-        is_incremental: window.as_ref().is_some_and(Window::is_partial),
+        is_incremental: window.as_ref().is_some_and(Window::is_partial) || (delivery.is_some() && !is_full),
         is_reload: job.is_forced_full,
         ..Mapping::default()
     };
@@ -57,7 +67,8 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
     check_atomicity(job, &target, &tasks)?;
     let control =
         Control { ckm: &job.ckm, loader: &loader, mapping, schema: job.target_schema, model: target.model.as_ref() };
-    let mut schedule = Schedule::new(tasks, control, Scene { link: &link, feed: rows.feed.as_ref(), settings });
+    let scene = Scene { link: &link, feed: rows.feed.as_ref(), settings, target: Some(&target.table.name) };
+    let mut schedule = Schedule::new(tasks, control, scene);
 
     let mut has_rejects = false;
     let applied = async {
@@ -68,9 +79,10 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
             has_rejects = link.has_transactions();
         }
         schedule.run(runner, Phase::Apply).await?;
-        match &window {
-            Some(window) => window.save(runner).await,
-            None => Ok(()),
+        match (&window, &delivery) {
+            (Some(window), _) => window.save(runner).await,
+            (_, Some(delivery)) => delivery.save(runner).await,
+            _ => Ok(()),
         }
     };
     if let Err(fault) = applied.await {
@@ -85,11 +97,24 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         return Err(blamed.unwrap_or(fault));
     }
     runner.commit(&link).await?;
-    Ok(schedule.finish(runner).await.err())
+    let finished = schedule.finish(runner).await;
+    let archived = if let Some(delivery) = &delivery { delivery.archive(runner).await } else { Ok(()) };
+    Ok(finished.and(archived).err())
+}
+
+/// A record that could not be read has no key, so a module that removes missing rows could remove its row.
+fn check_unread(runner: &Runner<'_, '_>, job: &Job<'_>) -> Result<()> {
+    match job.ikm.removal().filter(|_| job.ikm.module.is_idempotent && !runner.unread.is_empty()) {
+        Some(option) => {
+            let failure = Failure::new(format!("`{option}` cannot tell a missing row from one that could not be read"));
+            Err(refusal(failure.in_option(option), &job.settings).with_note(runner.findings()))
+        }
+        None => Ok(()),
+    }
 }
 
 async fn savepoint(link: &Link) -> Result<()> {
-    if link.has_transactions() { link.call(Client::savepoint).await } else { Ok(()) }
+    if link.has_transactions() && link.runs_sql() { link.call(Client::savepoint).await } else { Ok(()) }
 }
 
 /// Whether it is worth a look at the target to tell a first load from a later one.

@@ -1,7 +1,7 @@
 //! The table that a mapping loads: as the catalog has it, or as it is to be created.
 
 use eltra_compiler::Output;
-use eltra_connector::Lookup;
+use eltra_connector::{Lookup, Purpose};
 use eltra_project::{Datastore, Diagnostic, Model, Schema};
 use eltra_sql::{Column, Match, Name, Reference, Rule, Table, TableName, Type, fact, sql};
 
@@ -28,20 +28,17 @@ impl Target {
         let (datastore, schema) = (job.target.clone(), job.target_schema);
         (runner.engine.on_progress)(Progress::Started(&format!("Waiting for {datastore}")));
         let link = runner.servers.of(schema, runner.access()).await?;
-        if !link.technology().runs_sql() {
-            let message =
-                format!("`{}` is {}, and a target must be in a database", schema.name, link.technology().name());
-            return Err(Diagnostic::invalid("invalid-target", message).at(&datastore.span));
-        }
         let name = TableName { schema: schema.physical.clone(), name: link.technology().fold(&datastore.name) };
-        if runner.access() == Access::Write {
+        let model = runner.engine.model_of(schema, &datastore.name, &runner.variables)?;
+        let mut lookup = Lookup::new(schema.physical.clone(), datastore.name.clone());
+        if !link.runs_sql() {
+            check_file_target(job)?;
+            (lookup.purpose, lookup.model) = (Purpose::Write, model.as_ref().map(|model| model.table.clone()));
+        } else if runner.access() == Access::Write {
             link.call(async |client| client.lock(name.clone()).await).await?;
         }
-        let model = runner.engine.model_of(schema, &datastore.name, &runner.variables)?;
-        let (table, exists) = match link
-            .table(&Lookup::new(schema.physical.clone(), datastore.name.clone()), &datastore)
-            .await
-        {
+        let (table, exists) = match link.table(&lookup, &datastore).await {
+            Ok(table) if let Some(model) = lookup.model => (Table { columns: model.columns, ..table }, true),
             Ok(table) => (table, true),
             Err(fault) if fault.code != MISSING_TABLE => return Err(fault),
             Err(missing) if !schema.server.create_targets => {
@@ -52,6 +49,7 @@ impl Target {
                 let usual = link.technology().facts.get(fact::DEFAULT_SCHEMA).map(Into::into);
                 let name = TableName { schema: name.schema.or(usual), ..name };
                 match &model {
+                    Some(model) if !link.runs_sql() => (Table { name, ..model.table.clone() }, false),
                     Some(model) => (from_model(runner, model, name, schema, &link).await?, false),
                     None => (Table { name, ..Table::default() }, false),
                 }
@@ -61,6 +59,9 @@ impl Target {
     }
 
     pub(crate) async fn is_empty(&self, runner: &Runner<'_, '_>) -> Result<bool> {
+        if !self.link.runs_sql() {
+            return Ok(!self.exists || self.table.facts.has(fact::table::EMPTY));
+        }
         let any_row = sql!("select 1 as found from {table}", table = self.table);
         Ok(!self.exists || runner.first_row(&self.link, &any_row).await?.is_none())
     }
@@ -166,6 +167,16 @@ impl Target {
         select.binding.calls_unknown_function
             || beside.any(|source| source.name == self.table.name || shares_rows(source) || shares_rows(&self.table))
     }
+}
+
+fn check_file_target(job: &Job<'_>) -> Result<()> {
+    let (what, span) = match job.mapping.increment() {
+        Some((key, value)) => (format!("`{key}` keeps its position with the rows, so it"), &value.span),
+        None if job.ikm.module.streams => return Ok(()),
+        None => (format!("IKM `{}`", job.ikm.module.name), &job.ikm.span),
+    };
+    let fault = Diagnostic::invalid("invalid-target", format!("{what} needs a target in a database")).at(span);
+    Err(fault.with_fix("load a table with it, and write the file from that"))
 }
 
 /// A reference to a table on another server cannot be declared, and is left out.

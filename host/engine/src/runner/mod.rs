@@ -11,7 +11,7 @@ use eltra_connector::{Client, Rows};
 use eltra_plugin::{Action, Counter, Task};
 use eltra_project::{Diagnostic, Setting, Variables};
 use eltra_repository::{COMMIT_TASK, Counts, SessionLog, Status};
-use eltra_sql::{Column, Number, Sql, Technology, Value};
+use eltra_sql::{Column, Number, Sql, TableName, Technology, Value};
 use serde::Serialize;
 
 use crate::feed::Feed;
@@ -54,12 +54,13 @@ pub(crate) struct Scene<'s> {
     pub(crate) link: &'s Link,
     pub(crate) feed: Option<&'s Feed>,
     pub(crate) settings: &'s [Setting],
+    pub(crate) target: Option<&'s TableName>,
 }
 
 impl<'s> Scene<'s> {
     /// For tasks of the host's own.
     pub(crate) fn on(link: &'s Link) -> Self {
-        Self { link, feed: None, settings: &[] }
+        Self { link, feed: None, settings: &[], target: None }
     }
 }
 
@@ -75,6 +76,8 @@ pub(crate) struct Runner<'r, 'a> {
     pub(crate) clean_up: Vec<(Link, Task)>,
     /// How many sources have been given a work table or a name.
     pub(crate) named: usize,
+    /// The sources with records that could not be read, and how many.
+    pub(crate) unread: Vec<(String, u64)>,
     /// What tasks have reported, and for how many rows.
     findings: Vec<(String, u64)>,
     /// What tasks have bound.
@@ -85,7 +88,7 @@ pub(crate) struct Runner<'r, 'a> {
 
 impl<'r, 'a> Runner<'r, 'a> {
     pub(crate) fn new(engine: &'r Engine<'r>, variables: Variables, mode: Mode<'r, 'a>) -> Self {
-        let (counts, has_kept_rejects, clean_up, named, findings, results, committing) = Default::default();
+        let (counts, has_kept_rejects, clean_up, named, unread, findings, results, committing) = Default::default();
         let servers = Servers::new(engine);
         Self {
             engine,
@@ -96,6 +99,7 @@ impl<'r, 'a> Runner<'r, 'a> {
             has_kept_rejects,
             clean_up,
             named,
+            unread,
             findings,
             results,
             committing,
@@ -140,7 +144,12 @@ impl<'r, 'a> Runner<'r, 'a> {
     }
 
     pub(crate) async fn run(&mut self, task: &Task, scene: Scene<'_>) -> Result<()> {
-        let link = scene.link;
+        // Beside a file, a query can still weigh the results of other tasks.
+        let asks = task.guard.is_some() || matches!(task.action, Action::Query(_) | Action::Assert(..));
+        let (target, link) = (
+            scene.link,
+            &if asks && !scene.link.runs_sql() { self.servers.embedded().await? } else { scene.link.clone() },
+        );
         if let Some(guard) = &task.guard
             && !self.is_simulation()
             && self.first_row(link, guard).await?.is_none()
@@ -151,7 +160,7 @@ impl<'r, 'a> Runner<'r, 'a> {
             return Ok(());
         }
         let (result, remark) = match &task.action {
-            Action::Execute(statement) => (self.execute(link, statement).await?.into(), None),
+            Action::Execute(statement) => (self.execute(target, statement).await?.into(), None),
             Action::Query(query) => {
                 (self.first_row(link, query).await?.map_or(Value::Null, |(_, rows)| value(&rows)), None)
             }
@@ -164,10 +173,14 @@ impl<'r, 'a> Runner<'r, 'a> {
                 return Err(refusal(failure, scene.settings));
             }
             Action::Transfer(into) => {
-                let tally = self.transfer(feed(task, scene)?, link, into).await?;
+                let tally = self.transfer(feed(task, scene)?, target, into).await?;
                 (tally.rows.into(), (tally.filtered > 0).then(|| format!("rows filtered: {}", tally.filtered)))
             }
-            Action::Check(_) => return Err(misplaced_check(task)),
+            Action::Clear => (
+                target.call(async |client| client.clear(scene.target.cloned().unwrap_or_default()).await).await?.into(),
+                None,
+            ),
+            Action::Check(_) | Action::Model(_) => return Err(misplaced(task)),
         };
         let rows = result.to_string().parse().ok();
         if let Some(counter) = task.counter {
@@ -199,12 +212,22 @@ impl<'r, 'a> Runner<'r, 'a> {
         self.has_kept_rejects = link.call(Client::undo).await.is_ok() && link.call(Client::commit).await.is_ok();
     }
 
-    /// What the checks found, as a sentence.
+    /// What the reads and the checks found, as a sentence.
     pub(crate) fn findings(&self) -> String {
+        let unread = self.unread.iter().map(|(source, count)| {
+            let records = if *count == 1 { "1 record".into() } else { format!("{count} records") };
+            format!("{records} of `{source}` could not be read: see the `.bad` and `.error` beside each file")
+        });
         let each: Vec<String> = self.findings.iter().map(|(what, rows)| format!("{what}: {rows}")).collect();
-        let rows =
-            if self.counts.errors == 1 { "1 row breaks".into() } else { format!("{} rows break", self.counts.errors) };
-        format!("{rows} a constraint [{}]", each.join(", "))
+        let broken = match self.counts.errors - self.unread.iter().map(|(_, count)| count).sum::<u64>() {
+            0 => None,
+            1 => Some("1 row breaks".into()),
+            rows => Some(format!("{rows} rows break")),
+        };
+        unread
+            .chain(broken.map(|rows: String| format!("{rows} a constraint [{}]", each.join(", "))))
+            .collect::<Vec<_>>()
+            .join("; ")
     }
 
     /// The text to send, with its secrets.
@@ -237,7 +260,8 @@ impl<'r, 'a> Runner<'r, 'a> {
                 let insert = self.render_masked(technology, &into.insert(&into.columns, &Sql::code(rows)))?;
                 format!("-- in bulk, from {}\n{insert}", feed.label.escape_debug())
             }
-            Action::Check(_) => return Err(misplaced_check(task)),
+            Action::Clear => "-- all its rows go".into(),
+            Action::Check(_) | Action::Model(_) => return Err(misplaced(task)),
         };
         let Some(guard) = task.guard.as_ref().filter(|_| self.is_simulation()) else { return Ok(text) };
         Ok(format!("-- if this gives a row: {}\n{text}", self.render_masked(technology, guard)?.replace('\n', "\n-- ")))
@@ -274,8 +298,8 @@ fn feed<'s>(task: &Task, scene: Scene<'s>) -> Result<&'s Feed> {
     scene.feed.ok_or_else(|| Diagnostic::failed("plugin", message()))
 }
 
-fn misplaced_check(task: &Task) -> Diagnostic {
-    Diagnostic::failed("plugin", format!("task `{}` asks for a check, which only an IKM can", task.name))
+fn misplaced(task: &Task) -> Diagnostic {
+    Diagnostic::failed("plugin", format!("task `{}` asks for what only another kind of module can", task.name))
 }
 
 fn unrenderable(error: eltra_sql::RenderError) -> Diagnostic {

@@ -1,6 +1,6 @@
 //! Streams rows from one connector into another.
 
-use eltra_connector::{Class, Error, Source, Tally};
+use eltra_connector::{Class, Error, Purpose, Source, Tally};
 use eltra_project::Diagnostic;
 use eltra_sql::fact::{self, column::NATIVE_FORM};
 use eltra_sql::{Column, Table, sql};
@@ -8,7 +8,7 @@ use eltra_sql::{Column, Table, sql};
 use super::{Progress, Runner};
 use crate::Result;
 use crate::feed::{Feed, Sought};
-use crate::servers::Link;
+use crate::servers::{Access, Link};
 
 /// Which end failed.
 enum Broken {
@@ -18,7 +18,10 @@ enum Broken {
 
 impl Runner<'_, '_> {
     pub(super) async fn transfer(&mut self, feed: &Feed, link: &Link, into: &Table) -> Result<Tally> {
-        let (source, wanted) = (feed.source(self)?, self.wanted(feed, link, into).await?);
+        let (mut source, wanted) = (feed.source(self)?, self.wanted(feed, link, into).await?);
+        if let (Source::Table(lookup), Access::Write) = (&mut source, self.access()) {
+            lookup.purpose = Purpose::Load;
+        }
         let (tally, written) = match self.pump(&feed.link, (source, wanted), link, into).await {
             Ok(counts) => counts,
             Err(Broken::Reader(error)) => return Err(feed.link.fault(self.placed(error, feed).await)),
@@ -28,8 +31,10 @@ impl Runner<'_, '_> {
             let message = format!("{} rows were read from {}, but {written} were written", tally.rows, feed.label);
             return Err(Diagnostic::failed("connector", message));
         }
+        self.counts.errors += tally.rejected;
+        self.unread.extend((tally.rejected > 0).then(|| (feed.label.clone(), tally.rejected)));
         // The target's own triggers may have turned some away.
-        Ok(Tally { rows: written, filtered: tally.filtered + tally.rows - written })
+        Ok(Tally { rows: written, filtered: tally.filtered + tally.rows - written, ..tally })
     }
 
     /// The feed's columns. Where both ends have one format, each says how the writer would take it undecoded.

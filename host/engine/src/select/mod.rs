@@ -6,7 +6,8 @@ mod typing;
 mod view;
 
 use eltra_compiler::{Binding, Expects, Origin, Output, Query, Relation};
-use eltra_project::{Diagnostic, Setting, Span, Token};
+use eltra_connector::Arrival;
+use eltra_project::{Datastore, Diagnostic, Setting, Span, Token};
 use eltra_sql::{Column, Name, Sql, fact};
 
 pub(crate) use self::source::Source;
@@ -23,13 +24,15 @@ pub(crate) struct Loader<'l> {
     lkm: &'l KnowledgeModule<'l>,
     settings: &'l [Setting],
     pub(crate) push_filters: bool,
+    /// A source of which only these files are read.
+    pub(crate) consumed: Option<(&'l Datastore, &'l [Arrival])>,
     /// The views that are being read, the outermost first.
     open_views: Vec<String>,
 }
 
 impl<'l> Loader<'l> {
     pub(crate) fn new(lkm: &'l KnowledgeModule<'l>, settings: &'l [Setting]) -> Self {
-        Self { lkm, settings, push_filters: true, open_views: Vec::new() }
+        Self { lkm, settings, push_filters: true, consumed: None, open_views: Vec::new() }
     }
 }
 
@@ -69,10 +72,9 @@ impl Select {
         &self.sources[origin.source].table.columns[origin.column]
     }
 
-    /// The source's rows as they are, if the SELECT does no more than pick columns of one that is elsewhere.
-    pub(crate) fn straight_feed(&self) -> Option<Feed> {
-        let is_straight =
-            |source: &&Source| self.binding.only_picks && source.link != self.staging && !source.is_windowed;
+    /// The source's rows as they are, if the SELECT does no more than pick columns of one that is not with its `reader`.
+    pub(crate) fn straight_feed(&self, reader: &Link) -> Option<Feed> {
+        let is_straight = |source: &&Source| self.binding.only_picks && source.link != *reader && !source.is_windowed;
         let picked = self.binding.outputs.iter().flatten().map(|output| self.column(output.origins[0]).clone());
         Some(self.sources.first().filter(is_straight)?.feed(picked.collect()))
     }

@@ -45,10 +45,11 @@ impl Source {
             return Box::pin(view::open(runner, loader, &view, datastore, link, staging)).await;
         }
         let model = datastore.name.find(models.tables, |model| &model.name.text).one().map(|model| model.table);
-        let lookup = Lookup { model, ..Lookup::new(schema.physical.clone(), datastore.name.clone()) };
+        let only = loader.consumed.filter(|(consumed, _)| consumed.means(datastore)).map(|(_, files)| files.into());
+        let lookup = Lookup { model, only, ..Lookup::new(schema.physical.clone(), datastore.name.clone()) };
         let table = link.table(&lookup, datastore).await?;
         if table.columns.is_empty() {
-            return Err(Diagnostic::failed("statement", format!("`{datastore}` has no columns")).at(&datastore.span));
+            return Err(without_columns(datastore, &table));
         }
         Ok(Self::new(datastore, link, lookup, table, staging))
     }
@@ -101,6 +102,8 @@ impl Source {
             lookup: self.lookup.clone(),
             rows,
             columns: columns.into_iter().map(|column| Column::new(column.name, column.ty)).collect(),
+            whole: None,
+            is_divided: false,
         }
     }
 
@@ -139,7 +142,7 @@ impl Source {
 
         let (later, now): (Vec<Task>, _) =
             lkm.plan(mapping, settings).await?.into_iter().partition(|task| task.phase > Phase::Apply);
-        runner.run_all(&now, Scene { link: staging, feed: Some(&feed), settings }).await?;
+        runner.run_all(&now, Scene { feed: Some(&feed), settings, ..Scene::on(staging) }).await?;
         if runner.is_simulation() {
             // Empty and never committed, it lets the engine describe the SELECT.
             let create =
@@ -164,6 +167,21 @@ impl Source {
             None => self.rows.clone(),
         }
     }
+}
+
+fn without_columns(datastore: &Datastore, table: &Table) -> Diagnostic {
+    let parts: Vec<(&str, &str)> = table.facts.under(fact::table::PART).collect();
+    let Some((option, value)) = parts.last().and_then(|(_, choice)| choice.split_once('=')) else {
+        return Diagnostic::failed("statement", format!("`{datastore}` has no columns")).at(&datastore.span);
+    };
+    let names: Vec<&str> = parts.iter().map(|(name, _)| *name).collect();
+    let fix = format!(
+        "`eltra reverse {}` models each; or choose one in a model, as with `{option} = '{value}'`",
+        datastore.schema
+    );
+    Diagnostic::failed("statement", format!("`{datastore}` holds several tables: {}", names.join(", ")))
+        .at(&datastore.span)
+        .with_fix(fix)
 }
 
 /// An engine that stores decimals as doubles makes an integer of a whole one, and would then divide it as one.

@@ -75,6 +75,11 @@ impl std::fmt::Display for Datastore {
 }
 
 impl Datastore {
+    /// Whether a header's key means this source of the SELECT.
+    pub fn means(&self, source: &Self) -> bool {
+        self.schema.matches(&source.schema.text) && Name::unquoted(&self.name.text).matches(&source.name.text)
+    }
+
     pub fn parse(text: &Located<String>, variables: &Variables) -> Result<Self, Diagnostic> {
         if let Some([schema, name]) = dotted_names(text, variables)? {
             return Ok(Self { schema, name, span: text.span.clone() });

@@ -1,9 +1,14 @@
 //! Models: statements that say more of a table or a file than its server can, and that define views and macros.
 
+mod listing;
 mod parser;
+mod revise;
+mod write;
 
 use eltra_sql::{Name, Rule, Table, Technology};
 
+pub use self::revise::Revision;
+pub use self::write::model_text;
 use crate::{Diagnostic, Faults, Located, Span, Token, Tokens, Variables};
 
 /// Those of one logical schema.
@@ -34,6 +39,7 @@ enum Statement {
 pub struct Model {
     pub name: Name,
     pub span: Span,
+    statement: Span,
     /// With names as they were written. A reference's schema is a logical one, and options are among the facts.
     pub table: Table,
     quoted_columns: Vec<String>,

@@ -11,17 +11,37 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token as Kind;
 
 use super::{Macro, Model, Statement, View};
-use crate::{Diagnostic, Located, Token, Tokens};
+use crate::{Diagnostic, Located, Span, Token, Tokens};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
-const TABLE_OPTIONS: [&str; 9] =
-    ["file", "format", "header", "delimiter", "quote", "encoding", "decimal", "null", "date_format"];
-const COLUMN_OPTIONS: [&str; 1] = ["format"];
+pub(super) const TABLE_OPTIONS: [&str; 18] = [
+    "file",
+    "format",
+    "path",
+    "keys",
+    "sheet",
+    "header",
+    "delimiter",
+    "quote",
+    "record_separator",
+    "record_length",
+    "units",
+    "encoding",
+    "decimal",
+    "null",
+    "date_format",
+    "on_error",
+    "archive",
+    "settle",
+];
+pub(super) const COLUMN_OPTIONS: [&str; 5] = ["start", "width", "path", "format", "record_code"];
+pub(super) const CONSTRAINT_WORDS: [&str; 5] = ["constraint", "primary", "unique", "foreign", "check"];
 /// Eltra reads these as another type, but a table is created with them as written.
 const KEPT_AS_WRITTEN: [&str; 2] = ["char(", "jsonb"];
 
 pub(super) fn statement(tokens: &Tokens, range: Range<usize>) -> Result<Statement> {
+    let whole = tokens.span_at(range.start).to(tokens.span_at(range.end - 1));
     let mut reader =
         Reader { tokens, rest: range, table: Table::default(), quoted_columns: Vec::new(), named: Vec::new() };
     reader.expect(&["create"])?;
@@ -33,7 +53,7 @@ pub(super) fn statement(tokens: &Tokens, range: Range<usize>) -> Result<Statemen
         let (name, parameters) = (reader.name()?, reader.list(|reader| Ok(reader.name()?.value))?);
         Ok(Statement::Macro(Macro { name, parameters, body: reader.body()?.into() }))
     } else if reader.eat(&["table"]) {
-        Ok(Statement::Table(Box::new(reader.table()?)))
+        Ok(Statement::Table(Box::new(reader.table(whole)?)))
     } else {
         Err(reader.unexpected("`table`, `view` or `function`"))
     }
@@ -49,7 +69,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn table(mut self) -> Result<Model> {
+    fn table(mut self, statement: Span) -> Result<Model> {
         self.eat(&["if", "not", "exists"]);
         let name = self.name()?;
         self.table.name.name.clone_from(&name.text);
@@ -63,7 +83,13 @@ impl<'a> Reader<'a> {
             return Err(self.unexpected("`with (…)` or `;`"));
         }
         self.resolve_columns()?;
-        Ok(Model { name: name.value, span: name.span, table: self.table, quoted_columns: self.quoted_columns })
+        Ok(Model {
+            name: name.value,
+            span: name.span,
+            statement,
+            table: self.table,
+            quoted_columns: self.quoted_columns,
+        })
     }
 
     /// All that follows `as`.
@@ -76,7 +102,7 @@ impl<'a> Reader<'a> {
 
     fn element(&mut self) -> Result<()> {
         let starts_constraint = |word: &&str| self.is_next(word);
-        if ["constraint", "primary", "unique", "foreign", "check"].iter().any(starts_constraint) {
+        if CONSTRAINT_WORDS.iter().any(starts_constraint) {
             return self.constraint(None);
         }
         let name = self.name()?;

@@ -27,6 +27,15 @@ impl Batch {
         Self { ipc: rows, count, native: true, progress: None }
     }
 
+    /// The batch that gave this [`ipc`](Batch::ipc) and count.
+    pub fn from_ipc(ipc: Vec<u8>, count: u64) -> Self {
+        Self { ipc: ipc.into(), count, native: false, progress: None }
+    }
+
+    pub fn ipc(&self) -> &[u8] {
+        &self.ipc
+    }
+
     pub fn as_native(&self) -> Option<&Bytes> {
         self.native.then_some(&self.ipc)
     }

@@ -79,8 +79,8 @@ impl Rows {
         Ok(())
     }
 
-    /// A sender has mostly done this already, but a writer takes nobody's word for it.
-    fn convert(&mut self, columns: &[Column], first_row: u64) -> Result<()> {
+    /// Gives every value the type of its column. A sender has mostly done that, but a writer takes nobody's word for it.
+    pub fn convert(&mut self, columns: &[Column], first_row: u64) -> Result<()> {
         if columns.len() != self.columns.len() {
             return Err(Error::new(Class::Other, "a batch has other columns than its write"));
         }

@@ -10,7 +10,7 @@ use tonic::Streaming;
 
 use super::wire::{Joiner, Wire, cut};
 use super::{Endpoint, QUEUE};
-use crate::{Batch, Class, Error, Lookup, Result, Server, Source, Tally};
+use crate::{Arrival, Batch, Class, Error, Lookup, Result, Server, Source, Tally};
 
 /// An open connection. Dropping it rolls back; [`Client::close`] also waits for that.
 ///
@@ -103,12 +103,34 @@ impl Client {
         self.perform(Call::Commit(wire::Empty {})).await.map(drop)
     }
 
+    /// Returns how many rows go.
+    pub async fn clear(&mut self, table: TableName) -> Result<u64> {
+        self.perform(Call::Clear(table.encode())).await
+    }
+
+    pub async fn arrivals(&mut self, table: Lookup, archived: bool) -> Result<Vec<Arrival>> {
+        Ok(call!(self, Call::Arrivals(wire::Await { table: Some(table.encode()), archived }) => Answer::Arrivals).files)
+    }
+
+    pub async fn archive(&mut self, table: Lookup) -> Result<()> {
+        self.perform(Call::Archive(table.encode())).await.map(drop)
+    }
+
+    pub async fn share_snapshot(&mut self) -> Result<String> {
+        call!(self, Call::ShareSnapshot(wire::Empty {}) => Answer::Names).names.pop().ok_or_else(unexpected)
+    }
+
+    pub async fn join_snapshot(&mut self, token: String) -> Result<()> {
+        self.perform(Call::JoinSnapshot(token)).await.map(drop)
+    }
+
     pub async fn read(&mut self, source: Source, columns: Vec<Column>) -> Result<Reading<'_>> {
-        let source = Some(match source {
-            Source::Query(query) => wire::read::Source::Query(query),
-            Source::Table(lookup) => wire::read::Source::Table(lookup.encode()),
-        });
-        self.start(Call::Read(wire::Read { source, columns: columns.encode() })).await?;
+        let (source, divisible) = match source {
+            Source::Query(query) => (wire::read::Source::Query(query), None),
+            Source::Divisible(query, table) => (wire::read::Source::Query(query), Some(table.encode())),
+            Source::Table(lookup) => (wire::read::Source::Table(lookup.encode()), None),
+        };
+        self.start(Call::Read(wire::Read { source: Some(source), columns: columns.encode(), divisible })).await?;
         Ok(Reading { client: self, tally: None })
     }
 
@@ -178,7 +200,9 @@ impl Reading<'_> {
                     Some(batch) => return Ok(Some(batch)),
                     None => continue,
                 },
-                Answer::Done(wire::Done { rows, filtered }) => self.tally = Some(Tally { rows, filtered }),
+                Answer::Done(wire::Done { rows, filtered, rejected }) => {
+                    self.tally = Some(Tally { rows, filtered, rejected })
+                }
                 _ => return Err(unexpected()),
             }
         }

@@ -145,13 +145,14 @@ async fn answer(
             Answer::Columns(wire::Columns { columns: connection.describe(&query).await?.encode() })
         }
         Some(Call::Execute(statement)) => done(connection.execute(&statement).await?),
-        Some(Call::Read(wire::Read { source: Some(source), columns })) => {
-            let source = match source {
-                wire::read::Source::Query(query) => Source::Query(query),
-                wire::read::Source::Table(lookup) => Source::Table(Box::new(Lookup::decode(lookup))),
+        Some(Call::Read(wire::Read { source: Some(source), columns, divisible })) => {
+            let source = match (source, divisible) {
+                (wire::read::Source::Query(query), None) => Source::Query(query),
+                (wire::read::Source::Query(query), Some(table)) => Source::Divisible(query, TableName::decode(table)),
+                (wire::read::Source::Table(lookup), _) => Source::Table(Box::new(Lookup::decode(lookup))),
             };
-            let Tally { rows, filtered } = connection.read(source, Vec::decode(columns), answers).await?;
-            Answer::Done(wire::Done { rows, filtered })
+            let Tally { rows, filtered, rejected } = connection.read(source, Vec::decode(columns), answers).await?;
+            Answer::Done(wire::Done { rows, filtered, rejected })
         }
         Some(Call::Write(wire::Write { table: Some(table), columns })) => {
             done(connection.write(&TableName::decode(table), Vec::decode(columns), calls).await?)
@@ -160,12 +161,19 @@ async fn answer(
         Some(Call::Lock(table)) => connection.lock(&TableName::decode(table)).await.map(|()| done(0))?,
         Some(Call::Savepoint(_)) => connection.savepoint().await.map(|()| done(0))?,
         Some(Call::Undo(_)) => connection.undo().await.map(|()| done(0))?,
+        Some(Call::Clear(table)) => done(connection.clear(&TableName::decode(table)).await?),
+        Some(Call::Arrivals(wire::Await { table: Some(table), archived })) => {
+            Answer::Arrivals(wire::Arrivals { files: connection.arrivals(&Lookup::decode(table), archived).await? })
+        }
+        Some(Call::Archive(table)) => connection.archive(&Lookup::decode(table)).await.map(|()| done(0))?,
+        Some(Call::ShareSnapshot(_)) => Answer::Names(wire::Names { names: vec![connection.share_snapshot().await?] }),
+        Some(Call::JoinSnapshot(token)) => connection.join_snapshot(&token).await.map(|()| done(0))?,
         _ => return Err(Error::unsupported("answer this call")),
     })
 }
 
 fn done(rows: u64) -> Answer {
-    Answer::Done(wire::Done { rows, filtered: 0 })
+    Answer::Done(wire::Done { rows, ..wire::Done::default() })
 }
 
 fn host_gone() -> Error {

@@ -122,13 +122,15 @@ impl Wire for Lookup {
 
     fn encode(self) -> Self::Message {
         let name = Some(wire::TableName { schema: self.schema, name: self.name.text });
-        wire::Catalog { name, quoted: self.name.quoted, model: self.model.map(Table::encode), sniff: self.sniff }
+        let (model, only) = (self.model.map(Table::encode), self.only.map(|files| wire::Arrivals { files }));
+        wire::Catalog { name, quoted: self.name.quoted, model, sniff: self.sniff, purpose: self.purpose.into(), only }
     }
 
     fn decode(message: Self::Message) -> Self {
+        let (purpose, only) = (message.purpose(), message.only.map(|only| only.files));
         let wire::TableName { schema, name } = message.name.unwrap_or_default();
         let name = Name { text: name, quoted: message.quoted };
-        Self { schema, name, model: message.model.map(Table::decode), sniff: message.sniff }
+        Self { schema, name, model: message.model.map(Table::decode), sniff: message.sniff, purpose, only }
     }
 }
 

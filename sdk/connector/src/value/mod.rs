@@ -125,6 +125,22 @@ fn to_text<'a>(cell: Cell<'a>, scratch: &'a mut String) -> Result<&'a str, Misfi
     }
 }
 
+impl Cell<'_> {
+    /// Appends what it displays as, with short ways for the usual kinds.
+    #[inline(always)]
+    pub fn spell(self, out: &mut Vec<u8>) {
+        match self {
+            Self::Integer(integer) => out.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes()),
+            Self::Decimal { unscaled, scale } => number::spell_decimal(unscaled, scale, out),
+            Self::Numeric(text) | Self::Text(text) => out.extend_from_slice(text.as_bytes()),
+            Self::Date(days) if let Some(date) = temporal::iso_date(days.into()) => out.extend_from_slice(&date),
+            Self::Timestamp(micros) if temporal::spell_timestamp(micros, out) => {}
+            Self::Instant(micros) if temporal::spell_timestamp(micros, out) => out.extend_from_slice(b"+00:00"),
+            _ => _ = std::io::Write::write_fmt(out, format_args!("{self}")),
+        }
+    }
+}
+
 /// The value's one spelling, which [`convert`] reads back.
 impl fmt::Display for Cell<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -175,6 +175,26 @@ pub(super) fn write_decimal(out: &mut fmt::Formatter<'_>, unscaled: i64, scale: 
     if scale == 0 { Ok(()) } else { write!(out, ".{:0width$}", magnitude % one, width = scale.into()) }
 }
 
+#[inline(always)]
+pub(super) fn spell_decimal(unscaled: i64, scale: u8, out: &mut Vec<u8>) {
+    // Room for a sign, a point and 19 digits, which are written from the last.
+    let (mut text, mut start, mut rest) = ([b'-'; 21], 21, unscaled.unsigned_abs());
+    let mut put = |byte: u8| {
+        start -= 1;
+        text[start] = byte;
+    };
+    for place in 1.. {
+        put(b'0' + (rest % 10) as u8);
+        rest /= 10;
+        if place == scale {
+            put(b'.');
+        } else if place > scale && rest == 0 {
+            break;
+        }
+    }
+    out.extend_from_slice(&text[start - usize::from(unscaled < 0)..]);
+}
+
 /// A decimal of any size: `digits` / 10^`scale`.
 struct Digits {
     negative: bool,

@@ -60,6 +60,18 @@ impl Moment {
         Self::with_time(parse_date(date.as_bytes())?, rest)
     }
 
+    /// Reads a year before Christ or after 9999, as a [`Cell`] spells it.
+    pub fn parse_distant(text: &str) -> Option<Self> {
+        let (year, rest) = text.strip_suffix(" BC").unwrap_or(text).split_once('-')?;
+        let year =
+            digits(Some(year).filter(|year| (4..=7).contains(&year.len()))?.as_bytes()).filter(|year| *year > 0)?;
+        let year = if text.ends_with(" BC") { 1 - i64::from(year) } else { year.into() };
+        let near = Self::parse(&format!("{}-{rest}", 2000 + year.rem_euclid(400)))?;
+        let day = i64::from(near.day) + (year.div_euclid(400) - 5) * ERA;
+        let fits = near.clock.is_none() || day.abs() + 2 < i64::MAX / DAY;
+        Some(Self { day: day.try_into().ok().filter(|_| fits)?, ..near })
+    }
+
     /// Reads what follows a date: nothing, or a time.
     #[inline]
     pub fn with_time(day: i32, rest: &str) -> Option<Self> {
@@ -176,6 +188,23 @@ pub fn iso_date(days: i64) -> Option<[u8; 10]> {
     let ([c1, c2], [y1, y2], [m1, m2], [d1, d2]) =
         (pair(year as u32 / 100), pair(year as u32 % 100), pair(month), pair(day));
     Some([c1, c2, y1, y2, b'-', m1, m2, b'-', d1, d2])
+}
+
+/// Returns false, having written nothing, outside the years of [`iso_date`].
+#[inline]
+pub(super) fn spell_timestamp(micros: i64, out: &mut Vec<u8>) -> bool {
+    let Some(date) = iso_date(micros.div_euclid(DAY)) else { return false };
+    let (seconds, mut fraction) = (micros.rem_euclid(DAY) / SECOND, micros.rem_euclid(SECOND));
+    out.extend_from_slice(&date);
+    for (before, number) in [(b' ', seconds / 3600), (b':', seconds / 60 % 60), (b':', seconds % 60)] {
+        out.extend_from_slice(&[before, b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]);
+    }
+    out.extend((fraction > 0).then_some(b'.'));
+    while fraction > 0 {
+        out.push(b'0' + (fraction * 10 / SECOND) as u8);
+        fraction = fraction * 10 % SECOND;
+    }
+    true
 }
 
 pub(super) fn write_timestamp(out: &mut fmt::Formatter<'_>, micros: i64, zone: &str) -> fmt::Result {

@@ -90,6 +90,17 @@ proptest! {
     }
 
     #[test]
+    fn the_short_ways_spell_as_the_general_one(unscaled in prop_oneof![-200..200i64, any::<i64>()], scale in 0..=18u8, micros in any::<i64>(), shift in 0..12u8) {
+        let (micros, day) = (micros >> shift, (micros >> 40) as i32);
+        for cell in [Cell::Decimal { unscaled, scale }, Cell::Timestamp(micros / 1000 * 1000), Cell::Instant(micros), Cell::Date(day)] {
+            let mut spelt = Vec::new();
+            cell.spell(&mut spelt);
+            prop_assert_eq!(String::from_utf8(spelt).unwrap(), cell.to_string());
+        }
+        prop_assert_eq!(temporal::Moment::parse_distant(&Cell::Date(day).to_string()).map(|moment| moment.day), Some(day));
+    }
+
+    #[test]
     fn no_text_panics(text in "[-+0-9.eE:TZ é]{0,30}") {
         for ty in ["smallint", "decimal(5,2)", "numeric", "real", "date", "time", "timestamptz(3)"] {
             if let Ok(stored) = shown(Cell::Text(&text), ty) {

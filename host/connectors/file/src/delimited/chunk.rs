@@ -1,93 +1,107 @@
-//! Whole records of one file, and their fields.
+//! Finds the records and the fields of one chunk.
 
 use std::sync::Arc;
 
-use eltra_connector::{Class, Error, Result};
+use eltra_connector::{Error, Result};
 
 use super::Layout;
-use super::tokenize::Tokenizer;
-use crate::fields::{Fields, count_lines};
+use super::tokenize::{Tokenizer, UNCLOSED_QUOTE};
 use crate::folder::DataFile;
-
-pub(crate) struct Chunk {
-    pub(crate) bytes: Vec<u8>,
-    pub(super) first_line: u64,
-    pub(crate) source: Arc<Source>,
-}
+use crate::format::malformed;
+use crate::read::{RecordCodes, Records, Span};
+use crate::spelling::Mark;
+use crate::table::FileTable;
+use crate::text::{Charset, Input};
 
 /// What the chunks of one file share.
-pub(crate) struct Source {
-    pub(crate) file: DataFile,
-    pub(crate) layout: Layout,
-    /// For each of the table's columns, its place in this file's records.
-    pub(crate) fields: Vec<usize>,
-    pub(super) null: Option<String>,
-    pub(super) keeps_empty_rows: bool,
-    pub(super) transcoded: bool,
+pub(super) struct Shape {
+    pub(super) layout: Layout,
+    file: DataFile,
+    charset: Charset,
+    fields: Arc<[usize]>,
+    codes: Option<RecordCodes>,
+    null: Option<String>,
+    keeps_empty_rows: bool,
 }
 
-impl Chunk {
-    pub(crate) fn fields(&self) -> Result<Fields<'_>> {
-        let Source { layout, null, keeps_empty_rows, .. } = &*self.source;
-        let (text, width, null) = (self.text()?, layout.names.len(), null.as_ref().map(String::as_bytes));
-        let mut tokenizer = Tokenizer::new(&self.bytes, &layout.dialect);
-        let (mut spans, mut starts, mut filtered) = (Vec::with_capacity(text.len() / 6), Vec::new(), 0);
+impl Shape {
+    pub(super) fn new(table: &FileTable, input: &Input, layout: Layout) -> Result<Self> {
+        Ok(Self {
+            fields: table.fields_in(&layout.names, layout.has_header)?,
+            layout,
+            file: input.file.clone(),
+            charset: input.charset,
+            codes: RecordCodes::of(&table.columns)?,
+            null: table.options.null.clone(),
+            keeps_empty_rows: table.modelled,
+        })
+    }
+
+    pub(super) fn parse(&self, bytes: Vec<u8>, mut next_line: u64) -> Result<Records> {
+        let Layout { dialect, names, spare, .. } = &self.layout;
+        let (width, null) = (names.len(), self.null.as_ref().map(String::as_bytes));
+        let mut records = Records::of_text(bytes, self.charset, width);
+        let (text, mut spans, mut faults) = (std::mem::take(&mut records.text), Vec::new(), Vec::new());
+        let mut tokenizer = Tokenizer::new(text.as_bytes(), dialect);
+        spans.reserve(text.len() / 6);
+        tokenizer.pass_line_breaks();
         while !tokenizer.is_done() {
-            let (start, first) = (tokenizer.position, spans.len());
-            let quoting = |why| {
-                self.fault(start, why).with_fix("double each quote in a quoted field, or set `quote = ''` in a model")
-            };
-            tokenizer.record(&mut spans, null).map_err(quoting)?;
-            let record = &spans[first..];
-            let line = &self.bytes[start..tokenizer.position.min(text.len())];
-            let is_empty = || {
-                line.iter().all(|byte| byte.is_ascii_whitespace() || layout.dialect.delimiter.as_bytes().contains(byte))
+            let (start, first, line) = (tokenizer.position, spans.len(), next_line);
+            let quoting = tokenizer.record(&mut spans, null);
+            let whole = &text
+                [start..if quoting == Err(UNCLOSED_QUOTE) { text.len() } else { tokenizer.position.min(text.len()) }];
+            let raw = self.without_end(whole);
+            next_line += dialect.end.count(whole.as_bytes());
+            let (record, span) = (&spans[first..], Span::of(start..start + raw.len()));
+            let is_empty =
+                || raw.bytes().all(|byte| byte.is_ascii_whitespace() || dialect.delimiter.as_bytes().contains(&byte));
+            let is_other = |codes: &RecordCodes| {
+                !record.get(codes.position).is_some_and(|code| codes.admits(tokenizer.text(*code)))
             };
             let complete = record.len() == width
-                || (record.len() == width + layout.spare
+                || (record.len() == width + spare
                     && record[width..].iter().all(|span| tokenizer.text(*span).is_empty()));
-            if !(complete && *keeps_empty_rows) && is_empty() {
-                filtered += 1;
-                spans.truncate(first);
+            if let Err(why) = quoting {
+                let error =
+                    malformed(why).with_fix("double each quote in a quoted field, or set `quote = ''` in a model");
+                // A stray quote has run on into other records, and there is no telling where those start.
+                if dialect.end.find(raw.as_bytes()).is_some() {
+                    return Err(error.at(self.file.place(line)));
+                }
+                tokenizer.skip_line(start);
+                faults.push((line, span, error));
+            } else if self.codes.as_ref().is_some_and(is_other) || (!(complete && self.keeps_empty_rows) && is_empty())
+            {
+                records.filtered += 1;
             } else if complete {
-                starts.push(start as u32);
-                spans.truncate(first + width);
+                records.end_record(line, span);
             } else {
-                let fields = |count| if count == 1 { "1 field".into() } else { format!("{count} fields") };
-                let (found, delimiter) = (fields(record.len()), layout.dialect.delimiter.escape_debug());
-                let error = self.fault(start, &format!("the record has {found}, where {width} were expected"));
-                return Err(error.with_fix(format!(
-                    "quote each field that holds `{delimiter}`, or set `delimiter` and `header` in a model"
-                )));
+                faults.push((line, span, self.miscounted(record.len())));
             }
+            spans.truncate(records.len() * width);
         }
         let rewritten = String::from_utf8(tokenizer.rewritten).expect("only quotes were dropped from valid text");
-        let line_end = layout.dialect.line_end;
-        Ok(Fields { text, rewritten, spans, width, starts, filtered, first_line: self.first_line, line_end })
+        (records.text, records.spans) = (text, spans);
+        (records.fields, records.usual_mark) = (Some(self.fields.clone()), Mark::usual_with(&dialect.delimiter));
+        records.rejects = faults.into_iter().map(|(line, span, error)| records.reject(line, span, error)).collect();
+        Ok(records.finish(&rewritten))
     }
 
-    fn text(&self) -> Result<&str> {
-        let text =
-            simdutf8::compat::from_utf8(&self.bytes).map_err(|error| not_utf8().at(self.place(error.valid_up_to())))?;
-        // The decoder puts this character where it cannot read a byte.
-        match self.source.transcoded.then(|| text.find(char::REPLACEMENT_CHARACTER)).flatten() {
-            Some(position) => Err(self.fault(position, "the text is not valid in the file's encoding")),
-            None => Ok(text),
+    #[inline(always)]
+    fn without_end<'a>(&self, record: &'a str) -> &'a str {
+        let end = &self.layout.dialect.end;
+        let record = if end.is_line_end() { record } else { record.trim_end_matches(['\n', '\r']) };
+        match end.0.as_bytes() {
+            [byte] => record.strip_suffix(char::from(*byte)),
+            _ => record.strip_suffix(&end.0),
         }
+        .unwrap_or(record)
     }
 
-    fn fault(&self, position: usize, message: &str) -> Error {
-        Error::new(Class::Value, message).at(self.place(position))
+    fn miscounted(&self, found: usize) -> Error {
+        let (width, delimiter) = (self.layout.names.len(), self.layout.dialect.delimiter.escape_debug());
+        let found = if found == 1 { "1 field".into() } else { format!("{found} fields") };
+        malformed(format!("the record has {found}, where {width} were expected"))
+            .with_fix(format!("quote each field that holds `{delimiter}`, or set `delimiter` and `header` in a model"))
     }
-
-    fn place(&self, position: usize) -> String {
-        self.source
-            .file
-            .place(self.first_line + count_lines(&self.bytes[..position], self.source.layout.dialect.line_end))
-    }
-}
-
-pub(super) fn not_utf8() -> Error {
-    Error::new(Class::Value, "the text is not UTF-8")
-        .with_fix("save the file as UTF-8, or give its model an `encoding`, such as 'windows-1252'")
 }

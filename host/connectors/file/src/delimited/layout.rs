@@ -1,25 +1,21 @@
 //! Sniffs how a file is laid out from its first records: the delimiter, the names, and where the rows start.
 
-use std::collections::HashSet;
-
 use eltra_connector::{Class, Error, Result};
 
 use super::Dialect;
-use super::chunk::not_utf8;
-use super::header::{self, Record};
 use super::tokenize::{Tokenizer, UNCLOSED_QUOTE};
+use crate::format::MOST_COLUMNS;
+use crate::header::{self, Record, SAMPLE_RECORDS, names};
+use crate::read::RecordCodes;
 use crate::spelling::Mark;
 use crate::table::FileTable;
+use crate::text::Separator;
 
 /// Where two fit equally well, the earlier wins.
 const DELIMITERS: [&str; 4] = [",", ";", "\t", "|"];
-const SAMPLE_RECORDS: usize = 100;
-/// PostgreSQL allows 1,600 and SQLite 2,000, but a mapping may pick a few of many.
-const MOST_COLUMNS: usize = 16_384;
 
 pub(crate) struct Layout {
     pub(crate) dialect: Dialect,
-    /// A field with no name gets `c` and its position.
     pub(crate) names: Vec<String>,
     pub(crate) has_header: bool,
     /// Empty fields that a record may have after the named ones, as spreadsheets leave them.
@@ -31,36 +27,34 @@ impl Layout {
     /// `None` if `sample`, the start of the file, is too short to tell.
     pub(super) fn sniff(sample: &[u8], is_whole: bool, table: &FileTable) -> Result<Option<Self>> {
         let first_line = sample.split(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or_default();
-        if first_line.contains(&0) {
+        let declared = [&table.options.delimiter, &table.options.record_separator];
+        if first_line.contains(&0) && !declared.into_iter().flatten().any(|text| text.contains('\0')) {
             let error = Error::new(Class::Value, "this is not delimited text, or it is UTF-16 with no byte-order mark");
             return Err(error.with_fix("save it as CSV in UTF-8, or give its model an `encoding`"));
         }
-        let line_end = match &sample[first_line.len()..] {
-            [b'\r', next, ..] if !matches!(next, b'\n' | b'\r') => b'\r',
-            [b'\r', ..] if !sample.contains(&b'\n') => b'\r',
-            _ => b'\n',
-        };
+        let (end, codes) =
+            (Separator::of(table.options.record_separator.as_deref(), sample), RecordCodes::of(&table.columns)?);
         let stated = stated_delimiter(first_line);
-        let skipped = table.options.header.unwrap_or(0).saturating_sub(1).max(stated.is_some().into());
-        let start: usize = sample.split_inclusive(|byte| *byte == line_end).take(skipped).map(<[u8]>::len).sum();
+        // The header of a file that mixes record types names the columns of one at most.
+        let skipped =
+            table.options.header.unwrap_or(0).saturating_sub(codes.is_none().into()).max(stated.is_some().into());
+        let Some(start) = end.after(skipped, sample).or(is_whole.then_some(sample.len())) else { return Ok(None) };
         let quote = table.options.quote.unwrap_or(Some(b'"'));
         let try_with = |delimiter: &str| {
-            let mut guess = Guess::new(
-                &sample[start..],
-                is_whole,
-                Dialect { delimiter: delimiter.into(), quote, line_end, padded: false },
-                table,
-            );
-            if guess.is_padded() {
-                guess = Guess::new(&sample[start..], is_whole, Dialect { padded: true, ..guess.dialect }, table);
-            }
-            guess
+            let guess = |padded| {
+                let dialect = Dialect { delimiter: delimiter.into(), quote, end: end.clone(), padded };
+                Guess::new(&sample[start..], is_whole, dialect, table, codes.as_ref())
+            };
+            Some(guess(false)).filter(|plain| !plain.is_padded()).unwrap_or_else(|| guess(true))
         };
         let best = match table.options.delimiter.as_deref().or(stated) {
             Some(delimiter) => try_with(delimiter),
             None => best_of(DELIMITERS.map(try_with)),
         };
-        if best.records.iter().all(Record::is_blank) && !is_whole {
+        if best.records.iter().all(Record::is_blank)
+            && !is_whole
+            && (codes.is_none() || table.options.delimiter.is_none())
+        {
             return Ok(None);
         }
         best.into_layout(start, table).map(Some)
@@ -95,24 +89,26 @@ struct Guess {
 }
 
 impl Guess {
-    fn new(sample: &[u8], is_whole: bool, dialect: Dialect, table: &FileTable) -> Self {
+    fn new(sample: &[u8], is_whole: bool, dialect: Dialect, table: &FileTable, codes: Option<&RecordCodes>) -> Self {
         let (mut tokenizer, mut records) = (Tokenizer::new(sample, &dialect), Vec::new());
         while !tokenizer.is_done() && records.len() < SAMPLE_RECORDS {
             let (start, mut spans) = (tokenizer.position, Vec::new());
             let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-            let fields = match tokenizer.record(&mut spans, None) {
+            let fields: Vec<String> = match tokenizer.record(&mut spans, None) {
                 Ok(()) => spans.iter().take(MOST_COLUMNS + 1).map(|span| text(tokenizer.text(*span))).collect(),
                 Err(UNCLOSED_QUOTE) if !is_whole => break,
                 Err(_) => {
-                    tokenizer.skip_line();
+                    tokenizer.skip_line(start);
                     vec![text(&sample[start..tokenizer.position])]
                 }
             };
-            if is_whole || !tokenizer.is_done() {
+            let is_own =
+                |codes: &RecordCodes| fields.get(codes.position).is_some_and(|code| codes.admits(code.as_bytes()));
+            if (is_whole || !tokenizer.is_done()) && codes.is_none_or(is_own) {
                 records.push(Record { fields, end: tokenizer.position.min(sample.len()) });
             }
         }
-        let header = header::find(&records, table);
+        let header = header::find(&records, table).filter(|_| codes.is_none());
         Self { dialect, records, header }
     }
 
@@ -171,23 +167,4 @@ impl Guess {
             dialect: self.dialect,
         })
     }
-}
-
-fn names(header: &[String], table: &FileTable) -> Result<Vec<String>> {
-    if header.len() > MOST_COLUMNS {
-        return Err(Error::new(Class::Resource, format!("the file has more than {MOST_COLUMNS} columns")));
-    }
-    if header.iter().any(|name| name.contains(char::REPLACEMENT_CHARACTER)) {
-        return Err(not_utf8());
-    }
-    let mut taken = HashSet::new();
-    let named = header.iter().zip(1..).map(|(name, position)| {
-        let name = if name.trim().is_empty() { format!("c{position}") } else { name.trim().into() };
-        if table.modelled || taken.insert(name.clone()) {
-            return Ok(name);
-        }
-        let error = Error::new(Class::Value, format!("the header has two columns named `{name}`"));
-        Err(error.with_fix("rename one, or name the columns in a model with `header = 1`"))
-    });
-    named.collect()
 }

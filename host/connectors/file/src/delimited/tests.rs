@@ -3,7 +3,7 @@ use eltra_sql::{Name, Table};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::Splitter;
+use super::open_in_chunks;
 use crate::folder::Folder;
 use crate::table::FileTable;
 
@@ -17,19 +17,17 @@ fn read(bytes: &[u8], options: &[(&str, &str)], chunk_bytes: usize) -> Result<(V
     let folder = Folder { root: directory.path().into(), project: directory.path().into() };
     let facts = options.iter().map(|(name, value)| (format!("option.{name}"), *value)).collect();
     let lookup = Lookup { model: Some(Table { facts, ..Table::default() }), ..Lookup::new(None, Name::unquoted("t")) };
-    let table = FileTable::open(&folder, lookup)?;
-    let (mut splitter, mut rows) = (Splitter::open_in_chunks(&table, &table.files[0], chunk_bytes)?, Vec::new());
-    while let Some(chunk) = splitter.next()? {
-        let fields = chunk.fields()?;
-        let cell = |row, field| fields.column(field).nth(row).unwrap().map(String::from);
-        rows.extend(
-            fields
-                .lines()
-                .enumerate()
-                .map(|(row, line)| (line, (0..fields.width).map(|field| cell(row, field)).collect())),
-        );
+    let table = FileTable::open(&folder, &lookup)?;
+    let (mut next, mut rows) = (open_in_chunks(&table, &table.files[0], chunk_bytes)?, Vec::new());
+    while let Some(parse) = next()? {
+        let records = parse()?;
+        if let Some(first) = records.rejects.first() {
+            return Err(first.error.clone().at(table.files[0].place(first.line)));
+        }
+        let row = |row| (0..records.width).map(|field| records.get(row, field).map(String::from)).collect();
+        rows.extend(records.origins.iter().zip(0..).map(|(origin, number)| (origin.line, row(number))));
     }
-    Ok((splitter.layout().names.clone(), rows))
+    Ok((table.columns.iter().map(|column| column.name.clone()).collect(), rows))
 }
 
 fn sniffed(text: &str) -> String {

@@ -4,7 +4,7 @@ use memchr::memchr;
 use wide::u8x16;
 
 use super::Dialect;
-use crate::fields::Span;
+use crate::read::Span;
 
 pub(super) const UNCLOSED_QUOTE: &str = "a quoted field is never closed";
 const TEXT_AFTER_QUOTE: &str = "a quoted field goes on after its closing quote";
@@ -15,8 +15,11 @@ pub(super) struct Tokenizer<'a> {
     bytes: &'a [u8],
     dialect: &'a Dialect,
     delimiter: &'a [u8],
+    end: &'a [u8],
+    /// Whether both are one byte.
+    is_simple: bool,
     pub(super) position: usize,
-    /// See [`Fields::rewritten`](crate::fields::Fields::rewritten).
+    /// The fields that held doubled quotes, without them. Their spans lie past the end of the bytes.
     pub(super) rewritten: Vec<u8>,
     /// Where the block starts that `marks` is of.
     block: usize,
@@ -26,8 +29,10 @@ pub(super) struct Tokenizer<'a> {
 
 impl<'a> Tokenizer<'a> {
     pub(super) fn new(bytes: &'a [u8], dialect: &'a Dialect) -> Self {
-        let delimiter = dialect.delimiter.as_bytes();
-        let mut tokenizer = Self { bytes, dialect, delimiter, position: 0, rewritten: Vec::new(), block: 0, marks: 0 };
+        let (delimiter, end) = (dialect.delimiter.as_bytes(), dialect.end.0.as_bytes());
+        let is_simple = delimiter.len() == 1 && end.len() == 1;
+        let mut tokenizer =
+            Self { bytes, dialect, delimiter, end, is_simple, position: 0, rewritten: Vec::new(), block: 0, marks: 0 };
         tokenizer.seek(0);
         tokenizer
     }
@@ -45,11 +50,12 @@ impl<'a> Tokenizer<'a> {
         }
     }
 
-    /// Adds the next record's fields to `spans`. An unquoted field that is empty or reads `null` is NULL.
+    /// Adds the next record's fields to `spans`. An unquoted field that is empty or reads `null` is NULL. Only a
+    /// quote that is never closed leaves the position where it was.
     #[inline(always)]
     pub(super) fn record(&mut self, spans: &mut Vec<Span>, null: Option<&[u8]>) -> Result<(), &'static str> {
-        let (bytes, &Dialect { quote, line_end, padded, .. }) = (self.bytes, self.dialect);
-        let mut start = self.position;
+        let (bytes, &Dialect { quote, padded, .. }) = (self.bytes, self.dialect);
+        let (mut start, mut result) = (self.position, Ok(()));
         loop {
             while padded && bytes.get(start) == Some(&b' ') {
                 start += 1;
@@ -58,30 +64,42 @@ impl<'a> Tokenizer<'a> {
                 Some(quote) if bytes.get(start) == Some(&quote) => Some(self.quoted(&mut start, quote)?),
                 _ => None,
             };
-            let stop = self.field_end();
-            let last = bytes.get(stop).is_none_or(|byte| *byte == line_end);
+            let (stop, last) = self.field_end();
             let mut end = stop;
             while last && end > start && bytes[end - 1] == b'\r' {
                 end -= 1;
             }
             spans.push(match quoted {
-                Some(_) if bytes[start..end].iter().any(|byte| *byte != b' ') => return Err(TEXT_AFTER_QUOTE),
+                Some(_) if bytes[start..end].iter().any(|byte| *byte != b' ') => {
+                    result = Err(TEXT_AFTER_QUOTE);
+                    Span::NULL
+                }
                 Some(span) => span,
                 None if start == end || null == Some(&bytes[start..end]) => Span::NULL,
                 None => Span { start: start as u32, end: end as u32 },
             });
             if last {
-                self.position = stop + 1;
-                return Ok(());
+                self.position = stop + self.end.len();
+                if self.end != b"\n" {
+                    self.pass_line_breaks();
+                }
+                return result;
             }
             start = stop + self.delimiter.len();
         }
     }
 
-    /// After an error, goes on with the next line.
-    pub(super) fn skip_line(&mut self) {
-        let rest = &self.bytes[self.position..];
-        self.position += memchr(self.dialect.line_end, rest).map_or(rest.len(), |end| end + 1);
+    /// People put each record on a line of its own, even where other text ends it.
+    pub(super) fn pass_line_breaks(&mut self) {
+        while !self.dialect.end.is_line_end() && matches!(self.bytes.get(self.position), Some(b'\n' | b'\r')) {
+            self.position += 1;
+        }
+    }
+
+    /// Goes on with the line after the one that has this position.
+    pub(super) fn skip_line(&mut self, position: usize) {
+        self.position =
+            self.dialect.end.after(1, &self.bytes[position..]).map_or(self.bytes.len(), |length| position + length);
         self.seek(self.position);
     }
 
@@ -107,31 +125,34 @@ impl<'a> Tokenizer<'a> {
         Ok(Span { start: (self.bytes.len() + rewritten) as u32, end: (self.bytes.len() + self.rewritten.len()) as u32 })
     }
 
-    /// Passes the next delimiter or line end, and gives its position, or that of the end of the bytes.
+    /// Passes the next delimiter or line end, and gives its position, or that of the end of the bytes, and
+    /// whether the record ends there.
     #[inline(always)]
-    fn field_end(&mut self) -> usize {
+    fn field_end(&mut self) -> (usize, bool) {
         loop {
             while self.marks == 0 {
                 if self.block + BLOCK >= self.bytes.len() {
-                    return self.bytes.len();
+                    return (self.bytes.len(), true);
                 }
                 self.seek(self.block + BLOCK);
             }
             let mark = self.block + self.marks.trailing_zeros() as usize;
             self.marks &= self.marks - 1;
-            if self.delimiter.len() == 1 || self.bytes[mark] == self.dialect.line_end {
-                return mark;
+            if self.is_simple {
+                return (mark, self.bytes[mark] == self.end[0]);
             }
-            if self.bytes[mark..].starts_with(self.delimiter) {
-                self.seek(mark + self.delimiter.len());
-                return mark;
+            for (separator, is_last) in [(self.end, true), (self.delimiter, false)] {
+                if self.bytes[mark..].starts_with(separator) {
+                    self.seek(mark + separator.len());
+                    return (mark, is_last);
+                }
             }
         }
     }
 
     #[inline(always)]
     fn seek(&mut self, position: usize) {
-        let (delimiter, line_end, rest) = (self.delimiter[0], self.dialect.line_end, &self.bytes[position..]);
+        let (delimiter, line_end, rest) = (self.delimiter[0], self.end[0], &self.bytes[position..]);
         self.block = position;
         self.marks = match rest.first_chunk::<BLOCK>() {
             Some(block) => block.as_chunks::<16>().0.iter().rev().fold(0, |marks, lane| {

@@ -1,17 +1,30 @@
-//! Java's date patterns, as ODI's models have them, read by chrono.
+//! Java's date patterns, as ODI's models have them, read and written by chrono.
 
 use chrono::format::{Item, Parsed, StrftimeItems};
 use eltra_connector::temporal::{self, Clock, Moment, SECOND};
-use eltra_connector::{Class, Error, Result};
+use eltra_connector::{Cell, Class, Error, Result};
+use eltra_sql::{Column, Type};
 
 use super::date::full_year;
+use crate::options::{Options, option};
 
 pub(crate) struct Pattern {
     pub(crate) text: String,
     items: Vec<Item<'static>>,
+    written: Vec<Item<'static>>,
 }
 
 impl Pattern {
+    /// That of a column whose values have this type.
+    pub(crate) fn of(column: &Column, ty: Type, options: &Options) -> Result<Option<Self>> {
+        let shared = options.date_format.as_deref().filter(|_| ty.is_calendar());
+        option(&column.facts, "format")
+            .or(shared)
+            .map(Self::new)
+            .transpose()
+            .map_err(|error| error.in_column(&column.name))
+    }
+
     pub(crate) fn new(text: &str) -> Result<Self> {
         let invalid = |why: &str| {
             let error = Error::new(Class::Statement, format!("the date format '{text}' {why}"));
@@ -40,8 +53,14 @@ impl Pattern {
         if letters.contains('m') && !letters.contains(['H', 'h']) {
             return Err(invalid("has minutes, `mm`, but no hours; the month is `MM`"));
         }
-        let items = StrftimeItems::new(&format).parse_to_owned().map_err(|_| invalid("cannot be read"))?;
-        Ok(Self { text: text.into(), items })
+        let items = |format: &str| StrftimeItems::new(format).parse_to_owned().map_err(|_| invalid("cannot be read"));
+        // A zone or a name is read in any spelling, and written in the one that the letters ask for.
+        let written = format.replace("%#z", if text.contains("XXX") { "%:z" } else { "%z" });
+        Ok(Self {
+            text: text.into(),
+            items: items(&format.replace("%b", "%B").replace("%a", "%A"))?,
+            written: items(&written)?,
+        })
     }
 
     /// With no day, the day is the first of the month.
@@ -56,6 +75,27 @@ impl Pattern {
 
     pub(crate) fn read_time(&self, text: &str) -> Option<Clock> {
         clock(&self.parse(text)?)
+    }
+
+    /// `None` unless the text reads back as the same value.
+    pub(crate) fn write(&self, cell: Cell<'_>) -> Option<String> {
+        let micros = match cell {
+            Cell::Date(day) => i64::from(day).checked_mul(temporal::DAY)?,
+            Cell::Time(micros) | Cell::Timestamp(micros) | Cell::Instant(micros) => micros,
+            _ => return None,
+        };
+        let mut text = String::new();
+        chrono::DateTime::from_timestamp_micros(micros)?
+            .format_with_items(self.written.iter())
+            .write_to(&mut text)
+            .ok()?;
+        let read = match cell {
+            Cell::Time(_) => self.read_time(&text)?.micros,
+            _ => self
+                .read(&text)
+                .map(|Moment { day, clock }| i64::from(day) * temporal::DAY + clock.unwrap_or_default().micros)?,
+        };
+        (read == micros).then_some(text)
     }
 
     fn parse(&self, text: &str) -> Option<Parsed> {
@@ -77,11 +117,17 @@ fn directive(letter: char, count: usize) -> Option<&'static str> {
     Some(match (letter, count) {
         ('y', 2) => "%y",
         ('y', _) => "%Y",
-        ('M', 1 | 2) => "%m",
+        ('M', 1) => "%-m",
+        ('M', 2) => "%m",
+        ('M', 3) => "%b",
         ('M', _) => "%B",
+        ('d', 1) => "%-d",
         ('d', _) => "%d",
+        ('E', ..=3) => "%a",
         ('E', _) => "%A",
+        ('H', 1) => "%-H",
         ('H', _) => "%H",
+        ('h', 1) => "%-I",
         ('h', _) => "%I",
         ('a', _) => "%p",
         ('m', _) => "%M",

@@ -7,38 +7,81 @@ use eltra_connector::temporal::Moment;
 use eltra_connector::{Cell, Result, number};
 use eltra_sql::{Column, Type, fact};
 
-use crate::options::Options;
-use crate::scan::Scan;
+use super::habits::DateHabit;
+use super::{Kind, Scan};
+use crate::format::Format;
+use crate::options::{Options, set_option};
 use crate::spelling::{Mark, Open, Order, Pattern};
 use crate::table::FileTable;
 
-pub(crate) async fn sniff(table: Arc<FileTable>, names: &[String]) -> Result<Vec<Column>> {
-    if names.is_empty() || table.modelled {
+pub(crate) fn sniff(table: &Arc<FileTable>, names: &[String]) -> Result<Vec<Column>> {
+    if table.modelled {
         return Ok(Vec::new());
     }
     let positions = names.iter().map(|name| table.position(name)).collect::<Result<Vec<_>>>()?;
+    let profiles = profiles(table, positions, false)?;
+    Ok(names.iter().zip(profiles).map(|(name, (profile, _))| profile.column(name)).collect())
+}
+
+/// The table with its columns typed, and with the spellings that they all keep to as its options.
+pub(crate) fn pin(table: &Arc<FileTable>) -> Result<FileTable> {
+    let (mut pinned, mut marks) = (FileTable::clone(table), Vec::new());
+    let profiles = profiles(table, (0..table.columns.len()).collect(), true)?;
+    for (column, (profile, habit)) in pinned.columns.iter_mut().zip(profiles) {
+        let ty = profile.column(&column.name).ty;
+        if !table.modelled {
+            column.ty = ty;
+        }
+        if ty.is_number() && profile.marks.is_settled() {
+            marks.extend(profile.marks.readings::<Mark>());
+        }
+        let is_open = ty.is_calendar() && Pattern::of(column, ty, &table.options)?.is_none();
+        if let Some(format) = habit.format(profile.orders).filter(|_| is_open) {
+            set_option(&mut column.facts, "format", format);
+        }
+    }
+    marks.dedup();
+    if let [mark] = marks[..] {
+        pinned.options.decimal = Some(mark);
+        set_option(&mut pinned.found, "decimal", if mark == Mark::Point { '.' } else { ',' });
+    }
+    Ok(pinned)
+}
+
+/// None for a format that has types of its own.
+fn profiles(table: &Arc<FileTable>, positions: Vec<usize>, with_habits: bool) -> Result<Vec<(Profile, DateHabit)>> {
+    if positions.is_empty() || table.format == Format::Parquet {
+        return Ok(Vec::new());
+    }
     let pattern = table.options.date_format.as_deref().map(Pattern::new).transpose()?;
     let blank = Profile::new(&table.options);
-    let mut scan = Scan::start(table, move |chunk| {
-        let fields = chunk.fields()?;
-        let profile =
-            |position: &usize| blank.of(fields.column(chunk.source.fields[*position]).flatten(), pattern.as_ref());
+    let mut profiles = vec![(blank, DateHabit::default()); positions.len()];
+    let mut scan = Scan::of(table, positions.clone(), move |chunk| {
+        let records = chunk.records()?;
+        let profile = |position: &usize| {
+            let profile = blank.of(records.values(*position), pattern.as_ref());
+            let dates = records.values(*position).take_while(|_| with_habits && profile.orders != Open::NONE);
+            (profile, DateHabit::of(dates.map(|(text, _)| text)))
+        };
         Ok(positions.iter().map(profile).collect::<Vec<_>>())
     });
-    let mut profiles = vec![blank; names.len()];
-    // Once every column is known to be text, the rest of the file can change nothing.
-    while !profiles.iter().all(Profile::is_text)
-        && let Some(chunk) = scan.next().await?
+    // Once every column is known to be text, the rest of the file can change nothing. In JSON, an object can.
+    while (table.format == Format::Json || !profiles.iter().all(|(profile, _)| profile.is_text()))
+        && let Some(chunk) = scan.wait()?
     {
-        profiles.iter_mut().zip(chunk).for_each(|(profile, more)| profile.merge(more));
+        for ((profile, habit), more) in profiles.iter_mut().zip(chunk) {
+            profile.merge(more.0);
+            habit.merge(more.1);
+        }
     }
-    Ok(names.iter().zip(profiles).map(|(name, profile)| profile.column(name)).collect())
+    Ok(profiles)
 }
 
 /// What a column's values have allowed so far.
 #[derive(Clone, Copy)]
 struct Profile {
     has_values: bool,
+    nested: bool,
     boolean: bool,
     marks: Open,
     /// The marks under which every value is a 64-bit integer.
@@ -55,6 +98,7 @@ impl Profile {
         let marks = options.decimal.map_or(Open::all::<Mark>(), Open::only);
         Self {
             has_values: false,
+            nested: false,
             boolean: true,
             marks,
             integers: marks,
@@ -66,21 +110,38 @@ impl Profile {
         }
     }
 
-    fn of<'a>(mut self, texts: impl Iterator<Item = &'a str>, pattern: Option<&Pattern>) -> Self {
+    fn of<'a>(mut self, values: impl Iterator<Item = (&'a str, Kind)>, pattern: Option<&Pattern>) -> Self {
         let mut scratch = String::new();
-        for text in texts.map(str::trim_ascii).filter(|text| !text.is_empty()) {
+        for (text, kind) in values.map(|(text, kind)| (text.trim_ascii(), kind)) {
+            if kind == Kind::Error || (text.is_empty() && kind == Kind::Bare) {
+                continue;
+            }
             self.has_values = true;
-            self.boolean = self.boolean && (text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false"));
-            if self.marks != Open::NONE {
-                self.see_number(text, &mut scratch);
+            self.nested |= kind == Kind::Json;
+            let is_truth = || text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false");
+            self.boolean = self.boolean && kind != Kind::Text && is_truth();
+            match kind {
+                _ if self.marks == Open::NONE => {}
+                Kind::Bare => self.see_number(text, &mut scratch),
+                Kind::Literal => self.see_literal(text, &mut scratch),
+                _ => self.marks = Open::NONE,
             }
             if self.orders != Open::NONE {
-                self.see_date(text, pattern);
-            } else if self.is_text() {
+                self.see_date(text, pattern.filter(|_| kind != Kind::Literal));
+            } else if self.is_text() && kind == Kind::Bare {
                 break;
             }
         }
         self
+    }
+
+    /// It says nothing of the mark in numbers that were typed as text.
+    fn see_literal(&mut self, text: &str, scratch: &mut String) {
+        match number::parse(text, scratch) {
+            None => self.marks = Open::NONE,
+            Some(Cell::Integer(_)) => {}
+            Some(decimal) => [Mark::Point, Mark::Comma].into_iter().for_each(|mark| self.see_decimal(mark, decimal)),
+        }
     }
 
     #[inline]
@@ -127,6 +188,7 @@ impl Profile {
 
     fn merge(&mut self, other: Self) {
         self.has_values |= other.has_values;
+        self.nested |= other.nested;
         self.boolean &= other.boolean;
         self.marks.0 &= other.marks.0;
         self.integers.0 &= other.integers.0;
@@ -145,6 +207,7 @@ impl Profile {
         let is_date = self.orders != Open::NONE;
         let ty = match self {
             Self { has_values: false, .. } => Type::Any,
+            Self { nested: true, .. } => Type::Json,
             Self { boolean: true, .. } => Type::Boolean,
             Self { zoned: true, unzoned: false, .. } if is_date => Type::TIMESTAMP_TZ,
             Self { zoned: false, has_times: true, .. } if is_date => Type::TIMESTAMP,

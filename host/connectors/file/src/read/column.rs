@@ -6,8 +6,8 @@ use eltra_connector::temporal::{self, Moment};
 use eltra_connector::{Cell, Class, ColumnBuilder, Error, Result, convert, number};
 use eltra_sql::{Column, Type};
 
-use crate::fields::Fields;
-use crate::options::{Options, option};
+use super::{Kind, Records};
+use crate::options::Options;
 use crate::spelling::{Mark, Open, Order, Pattern, Reading};
 
 /// Reads one column of a table. The threads of a scan share it.
@@ -23,7 +23,7 @@ pub(crate) struct ColumnReader {
 /// One field of the records from some row on.
 #[derive(Clone, Copy)]
 pub(crate) struct Rest<'a> {
-    pub(crate) of: &'a Fields<'a>,
+    pub(crate) of: &'a Records,
     pub(crate) field: usize,
     pub(crate) from: usize,
 }
@@ -43,8 +43,6 @@ impl From<Error> for Stop {
 
 impl ColumnReader {
     pub(crate) fn new(column: &Column, ty: Type, wanted: Type, options: &Options) -> Result<Self> {
-        let shared_format = options.date_format.as_deref().filter(|_| ty.is_calendar());
-        let pattern = option(&column.facts, "format").or(shared_format).map(Pattern::new).transpose();
         let open = match options.decimal {
             _ if !ty.is_number() => Open::all::<Order>(),
             Some(mark) => Open::only(mark),
@@ -53,7 +51,7 @@ impl ColumnReader {
         Ok(Self {
             column: Column::new(&column.name, ty),
             checks_type: ty != wanted,
-            pattern: pattern.map_err(|error| error.in_column(&column.name))?,
+            pattern: Pattern::of(column, ty, options)?,
             open: AtomicU8::new(open.0),
         })
     }
@@ -62,20 +60,28 @@ impl ColumnReader {
     pub(crate) fn read<'a>(&self, fields: Rest<'a>, builder: &mut ColumnBuilder) -> Result<(), (usize, &'a str, Stop)> {
         // A loop for each kind, each with its own short way for the usual spelling.
         let ty = self.column.ty;
-        if ty.is_number() {
-            self.read_with(fields, builder, |text| match number::parse_short(text)? {
-                Cell::Decimal { .. } if self.open() != Open::only(Mark::Point) => None,
+        if let Some(array) = fields.of.arrays.0.get(fields.field) {
+            let rows = (fields.from..fields.of.len())
+                .map(|row| (row, (fields.of.origins[row].line - fields.of.arrays.1) as usize));
+            let (mut scratch, column) = (String::new(), &self.column);
+            let added = crate::parquet::each_cell(array, column, rows, |cell| self.add(cell, builder, &mut scratch));
+            added.map_err(|(row, error)| (row, "", error.into()))
+        } else if ty == Type::Json && fields.of.is_json {
+            self.read_with(fields, builder, |text, kind| (kind != Kind::Text).then_some(Cell::Text(text)))
+        } else if ty.is_number() {
+            self.read_with(fields, builder, |text, kind| match number::parse_short(text)? {
+                Cell::Decimal { .. } if kind != Kind::Literal && self.open() != Open::only(Mark::Point) => None,
                 cell => Some(cell),
             })
         } else if ty.is_calendar() && self.pattern.is_none() {
-            self.read_with(fields, builder, |text| match temporal::parse_date(text.as_bytes()) {
+            self.read_with(fields, builder, |text, _| match temporal::parse_date(text.as_bytes()) {
                 Some(day) => Some(Cell::Date(day)),
                 None => Moment::parse(text)?.cell(ty).ok(),
             })
         } else if ty.is_text() || matches!(ty, Type::Any | Type::Other) {
-            self.read_with(fields, builder, |text| Some(Cell::Text(text)))
+            self.read_with(fields, builder, |text, kind| (kind != Kind::Error).then_some(Cell::Text(text)))
         } else {
-            self.read_with(fields, builder, |_| None)
+            self.read_with(fields, builder, |_, _| None)
         }
     }
 
@@ -84,7 +90,7 @@ impl ColumnReader {
         &self,
         fields: Rest<'a>,
         builder: &mut ColumnBuilder,
-        usual: impl Fn(&'a str) -> Option<Cell<'a>>,
+        usual: impl Fn(&'a str, Kind) -> Option<Cell<'a>>,
     ) -> Result<(), (usize, &'a str, Stop)> {
         let (mut spelt, mut converted) = (String::new(), String::new());
         for row in fields.from..fields.of.len() {
@@ -92,9 +98,13 @@ impl ColumnReader {
                 builder.push(Cell::Null).map_err(|error| (row, "", error.into()))?;
                 continue;
             };
-            let added = match usual(text) {
+            let kind = fields.of.kind(row, fields.field);
+            let added = match usual(text, kind) {
                 Some(cell) => self.add(cell, builder, &mut converted).map_err(Stop::Refused),
-                None => self.add_unusual(text.trim(), builder, &mut spelt, &mut converted),
+                None if fields.of.is_json && self.column.ty == Type::Json => {
+                    builder.push(Cell::Text(&serde_json::json!(text).to_string())).map_err(Stop::Refused)
+                }
+                None => self.add_unusual(text.trim(), kind, builder, &mut spelt, &mut converted),
             };
             added.map_err(|stop| (row, text.trim(), stop))?;
         }
@@ -115,6 +125,7 @@ impl ColumnReader {
     fn add_unusual(
         &self,
         text: &str,
+        kind: Kind,
         builder: &mut ColumnBuilder,
         spelt: &mut String,
         converted: &mut String,
@@ -124,8 +135,10 @@ impl ColumnReader {
         let cell = match (ty, &self.pattern) {
             // Programs that quote every field write `""` for a missing number.
             _ if text.is_empty() => Cell::Null,
+            _ if kind == Kind::Error => return Err(self.refuse(text, "the cell holds an error").into()),
+            _ if ty.is_number() && kind == Kind::Literal => Cell::Text(text),
             _ if ty.is_number() => self.number(text, spelt)?,
-            _ if ty.is_calendar() => self.moment(text)?,
+            _ if ty.is_calendar() => self.moment(text, kind == Kind::Literal)?,
             (Type::Time { .. }, Some(pattern)) => {
                 let clock = pattern.read_time(text).filter(|clock| !clock.finer && clock.offset.is_none());
                 Cell::Time(clock.ok_or_else(|| self.unlike(text, pattern))?.micros)
@@ -150,12 +163,17 @@ impl ColumnReader {
         }
     }
 
-    fn moment<'a>(&self, text: &'a str) -> Result<Cell<'a>, Stop> {
+    /// A format is for the dates that were typed as text, beside those that the file knows as dates.
+    fn moment<'a>(&self, text: &'a str, is_typed: bool) -> Result<Cell<'a>, Stop> {
         let moment = match &self.pattern {
-            Some(pattern) => pattern.read(text).ok_or_else(|| self.unlike(text, pattern))?,
-            None if matches!(text, "infinity" | "-infinity") => return Ok(Cell::Text(text)),
+            _ if matches!(text, "infinity" | "-infinity") => return Ok(Cell::Text(text)),
+            Some(pattern) => pattern
+                .read(text)
+                .or_else(|| Moment::parse(text).filter(|_| is_typed))
+                .ok_or_else(|| self.unlike(text, pattern))?,
             None => match self.agreed(|order: Order| order.read(text))?.and_then(|order| order.read(text)) {
                 Some(moment) => moment,
+                None if let Some(distant) = Moment::parse_distant(text) => distant,
                 None if Order::ALL.iter().any(|order| order.read(text).is_some()) => {
                     return Err(self
                         .refuse(text, "its day and month are not in the order of the column's other dates")
@@ -213,13 +231,13 @@ impl ColumnReader {
     }
 
     /// Decides on a value that the whole column left ambiguous, or says which option would.
-    pub(crate) fn break_tie(&self, text: &str, delimiter: &str) -> Result<()> {
+    pub(crate) fn break_tie(&self, text: &str, usual: Option<Mark>) -> Result<()> {
         if self.is_settled() {
             return Ok(());
         }
         let (readings, fix): (Vec<String>, _) = if self.column.ty.is_number() {
             // `1.234` between commas is a plain number. An integer is taken as grouped only in the file's own manner.
-            let usual = Mark::usual_with(delimiter).filter(|mark| match mark.read(text, &mut String::new()) {
+            let usual = usual.filter(|mark| match mark.read(text, &mut String::new()) {
                 Some(Cell::Integer(_)) => self.column.ty.is_integer(),
                 _ => *mark == Mark::Point,
             });
@@ -241,7 +259,7 @@ impl ColumnReader {
             Error::excerpt(text),
             readings.join(" or ")
         );
-        Err(Error::new(Class::Value, message).with_fix(fix))
+        Err(Error::new(Class::Value, message).in_column(&self.column.name).with_fix(fix))
     }
 
     fn refuse(&self, text: &str, why: &'static str) -> Error {

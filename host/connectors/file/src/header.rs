@@ -2,27 +2,34 @@
 //!
 //! A record that is taken for a title or a header is not loaded, so each rule here asks for evidence.
 
+use std::collections::HashSet;
+
+use eltra_connector::Result;
 use eltra_sql::{Column, Name};
 
+use crate::format::{MOST_COLUMNS, malformed, too_wide};
+use crate::read::undecodable;
 use crate::spelling::looks_like_value;
 use crate::table::FileTable;
 
 /// Records that may stand above a header.
 const LONGEST_TITLE: usize = 30;
+/// Records that a layout is told from.
+pub(crate) const SAMPLE_RECORDS: usize = 100;
 
-pub(super) struct Record {
-    pub(super) fields: Vec<String>,
+pub(crate) struct Record {
+    pub(crate) fields: Vec<String>,
     /// Where the next record starts.
-    pub(super) end: usize,
+    pub(crate) end: usize,
 }
 
 impl Record {
-    pub(super) fn is_blank(&self) -> bool {
+    pub(crate) fn is_blank(&self) -> bool {
         self.extent() == 0
     }
 
     /// The fields up to the last one that holds anything.
-    pub(super) fn extent(&self) -> usize {
+    pub(crate) fn extent(&self) -> usize {
         self.fields.iter().rposition(|field| !field.trim().is_empty()).map_or(0, |last| last + 1)
     }
 
@@ -43,7 +50,7 @@ impl Record {
     }
 }
 
-pub(super) fn find(records: &[Record], table: &FileTable) -> Option<usize> {
+pub(crate) fn find(records: &[Record], table: &FileTable) -> Option<usize> {
     let first = records.iter().position(|record| !record.is_blank())?;
     let mut candidates = (first..records.len().min(first + LONGEST_TITLE)).filter(|&index| !records[index].is_blank());
     let declared = table.options.header;
@@ -100,8 +107,28 @@ fn is_under_title(records: &[Record], index: usize) -> bool {
 }
 
 /// Whether the title could as well be the name of a single column, over rows such as `Smith, John`.
-pub(super) fn is_doubtful(records: &[Record], header: usize, padded: bool) -> bool {
+pub(crate) fn is_doubtful(records: &[Record], header: usize, padded: bool) -> bool {
     let [title] = &records[..header] else { return false };
     let [name] = title.fields.as_slice() else { return false };
     !title.is_blank() && (padded || !name.trim().contains(' ')) && !records[header + 1..].iter().any(Record::has_values)
+}
+
+/// A field with no name gets `c` and its position.
+pub(crate) fn names(header: &[String], table: &FileTable) -> Result<Vec<String>> {
+    if header.len() > MOST_COLUMNS {
+        return Err(too_wide());
+    }
+    if header.iter().any(|name| name.contains(char::REPLACEMENT_CHARACTER)) {
+        return Err(undecodable());
+    }
+    let mut taken = HashSet::new();
+    let named = header.iter().zip(1..).map(|(name, position)| {
+        let name = if name.trim().is_empty() { format!("c{position}") } else { name.trim().into() };
+        if table.modelled || taken.insert(name.clone()) {
+            return Ok(name);
+        }
+        let error = malformed(format!("the header has two columns named `{name}`"));
+        Err(error.with_fix("rename one, or name the columns in a model with `header = 1`"))
+    });
+    named.collect()
 }

@@ -1,0 +1,84 @@
+//! `eltra copy`
+
+use std::path::Path;
+
+use eltra_engine::{Copying, End, Existing};
+use eltra_project::Diagnostic;
+use eltra_repository::Session;
+
+use super::{Outcome, run, session, with_project};
+use crate::arguments::{Assignments, Copy, CopyMode, Global};
+use crate::output::visible;
+
+const SQLITE_EXTENSIONS: [&str; 3] = ["db", "sqlite", "sqlite3"];
+
+pub(super) async fn copy(global: &Global, arguments: Copy) -> Outcome {
+    let root = std::path::absolute(global.project.as_deref().unwrap_or(Path::new("."))).unwrap_or_default();
+    let (mut from, mut to) =
+        (end(&root, &arguments.from, arguments.from_option), end(&root, &arguments.to, arguments.to_option));
+    if let Some(file) = &mut from.file
+        && root.join(arguments.from.trim_start_matches("file:")).exists()
+    {
+        *file = glob::Pattern::escape(file);
+    }
+    to.schema = arguments.to_schema;
+    // The schema in `sales.orders` is that of the end which is a database.
+    let database = [&mut from, &mut to].into_iter().find(|end| !end.url.starts_with("file:"));
+    let tables = match (database, arguments.table.as_deref().and_then(|table| table.split_once('.'))) {
+        (Some(database), Some((schema, table))) if !schema.contains('*') => {
+            database.schema = Some(schema.into());
+            Some(table.into())
+        }
+        _ => arguments.table,
+    };
+    let existing = match arguments.mode {
+        Some(CopyMode::Merge) => Existing::Merge,
+        _ if !arguments.key.is_empty() => {
+            return Err(Diagnostic::invalid("usage", "`--key` is for `--mode merge`").into());
+        }
+        Some(CopyMode::Append) => Existing::Append,
+        Some(CopyMode::Replace) => Existing::Replace,
+        None => Existing::Refuse,
+    };
+    let Copy { new_name, key, allow_empty: allows_empty, jobs, .. } = arguments;
+    let request = Copying { from, to, tables, new_name, existing, key, allows_empty, jobs };
+    let report = with_project(request.project(root)?, None, &Assignments::default(), async |engine, _| {
+        engine.copy(&request).await
+    })
+    .await?;
+    run::conclude(global, report, summary)
+}
+
+/// A path becomes a URL of its folder, and the rest of it. In a glob, that starts at the first part with a wildcard.
+fn end(root: &Path, given: &str, options: Vec<(String, String)>) -> End {
+    let is_scheme =
+        |(scheme, _): (&str, &str)| scheme.len() > 1 && scheme.chars().all(|letter| letter.is_ascii_alphanumeric());
+    let path = given.strip_prefix("file://").or(given.strip_prefix("file:")).unwrap_or(given);
+    let is_url = path == given
+        && (given.starts_with("${") || given.split_once(':').is_some_and(is_scheme))
+        && !root.join(path).exists();
+    let (url, file) = if is_url {
+        (given.into(), None)
+    } else if Path::new(path)
+        .extension()
+        .is_some_and(|own| SQLITE_EXTENSIONS.iter().any(|usual| own.eq_ignore_ascii_case(usual)))
+    {
+        (format!("sqlite:{path}"), None)
+    } else if path.ends_with('/') || root.join(path).is_dir() {
+        (format!("file:{path}"), None)
+    } else {
+        let plain = path.find(['*', '?']).filter(|_| !root.join(path).exists()).unwrap_or(path.len());
+        let (folder, file) = path.split_at(path[..plain].rfind('/').map_or(0, |slash| slash + 1));
+        (format!("file:{folder}"), Some(file.into()))
+    };
+    End { url, schema: None, file, options }
+}
+
+fn summary(session: &Session) -> String {
+    let line = |name: &str, outcome, times| {
+        format!("{}: {} ({})\n", visible(name), session::tally(outcome), session::duration(times))
+    };
+    let total = (session.steps.len() > 1)
+        .then(|| line(&format!("{} tables", session.steps.len()), &session.outcome, &session.times));
+    session.steps.iter().map(|step| line(&step.name, &step.outcome, &step.times)).chain(total).collect()
+}

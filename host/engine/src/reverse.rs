@@ -1,0 +1,204 @@
+//! Makes models of what a logical schema holds: the catalog describes each table, and an RKM says what to write.
+
+use eltra_connector::{Lookup, Purpose};
+use eltra_plugin::{Action, Kind, Mapping};
+use eltra_project::{DEFAULT_RKM, Diagnostic, Faults, Model, Revision, Schema, Span};
+use eltra_sql::{Facts, Name, Rule, Table, fact};
+use glob::Pattern;
+
+use crate::for_each::{ANY_CASE, FILE_OPTION};
+use crate::modules::KnowledgeModule;
+use crate::runner::{Mode, Progress, Runner};
+use crate::servers::{Access, Link, MISSING_TABLE};
+use crate::{Engine, Result};
+
+/// They say which table a model is of, so they are never looked for again.
+const CHOOSING_OPTIONS: [&str; 3] = ["file", "path", "sheet"];
+/// A file cannot tell better than a model that has one of these.
+const LAYOUT_OPTIONS: [&str; 3] = ["option.start", "option.width", "option.record_code"];
+
+impl Engine<'_> {
+    /// A table that cannot be described is among the faults, and stops no other.
+    pub async fn reverse(&self, schema: &str, pattern: Option<&str>) -> Result<(Vec<Revision>, Faults), Faults> {
+        let schema = self.context.schema(&Name::unquoted(schema))?;
+        let malformed = |error: glob::PatternError| {
+            Diagnostic::invalid("invalid-name", format!("the pattern is not valid: {}", error.msg))
+        };
+        let (wanted, models) = (
+            Pattern::new(pattern.unwrap_or("*")).map_err(malformed)?,
+            self.project.models(&schema.name, &self.variables)?,
+        );
+        let all = self.datastores_of(schema, &models.tables).await?;
+        let is_view = |name: &Name| models.views.iter().any(|view| view.name.matches(&name.text));
+        let names: Vec<&Name> =
+            all.iter().filter(|name| wanted.matches_with(&name.text, ANY_CASE) && !is_view(name)).collect();
+        if let Some(pattern) = pattern.filter(|_| names.is_empty()) {
+            let fault = Diagnostic::failed(MISSING_TABLE, format!("no table of `{}` matches `{pattern}`", schema.name));
+            return Err(fault.suggesting(pattern, all.iter().map(|name| &name.text)).into());
+        }
+        let rkm =
+            KnowledgeModule::standard(self.plugins, Kind::Rkm, DEFAULT_RKM, &Span::of_command_line(&schema.name))?;
+        let earlier = self.project.reversed(&schema.name, &self.variables);
+        let mut survey =
+            Survey { engine: self, schema, rkm, models: &models.tables, earlier, found: Vec::new(), left: Vec::new() };
+        let (mut runner, mut faults) = (Runner::new(self, self.variables.clone(), Mode::Query), Faults::default());
+        let describe = async |runner: &mut Runner<'_, '_>| {
+            let mut link = runner.servers.of(schema, Access::Read).await?;
+            for name in &names {
+                (self.on_progress)(Progress::Started(&name.text));
+                if faults.keep(survey.add(&link, name, &all).await).is_none() {
+                    link = runner.servers.reconnect(&link).await?;
+                }
+            }
+            Ok(())
+        };
+        runner.supervise(describe).await?;
+
+        let mut revisions = self.project.revise(&schema.name, survey.found, &self.variables)?;
+        let is_gone = |model: &&Model| {
+            wanted.matches_with(&model.name.text, ANY_CASE)
+                && !all.iter().any(|name| Name::unquoted(&name.text).matches(&model.name.text))
+        };
+        survey.left.extend(
+            models
+                .tables
+                .iter()
+                .filter(is_gone)
+                .map(|model| (model.name.text.clone(), Some("! no such table is found".into()))),
+        );
+        for (table, remark) in survey.left {
+            let known = revisions.iter().position(|revision| revision.table == table);
+            let file = Name::unquoted(&table)
+                .find(&models.tables, |model| &model.name.text)
+                .one()
+                .map(|model| model.span.path().into());
+            match known {
+                Some(known) => revisions[known].changes.extend(remark),
+                None => revisions.push(Revision {
+                    table,
+                    file: file.unwrap_or_default(),
+                    status: "unchanged",
+                    changes: remark.into_iter().collect(),
+                }),
+            }
+        }
+        revisions.sort_by(|one, other| one.table.cmp(&other.table));
+        Ok((revisions, faults))
+    }
+}
+
+struct Survey<'a> {
+    engine: &'a Engine<'a>,
+    schema: &'a Schema,
+    rkm: KnowledgeModule<'a>,
+    models: &'a [Model],
+    /// As they were last written.
+    earlier: Vec<Model>,
+    found: Vec<Table>,
+    /// The tables whose models are left as they are, or lack something, each with what to say of that.
+    left: Vec<(String, Option<String>)>,
+}
+
+impl Survey<'_> {
+    async fn add(&mut self, link: &Link, name: &Name, all: &[Name]) -> Result<()> {
+        let model =
+            Name::unquoted(&name.text).find(self.models, |model| &model.name.text).one().filter(|_| !link.runs_sql());
+        if model.is_some_and(|model| {
+            model.table.columns.iter().any(|column| LAYOUT_OPTIONS.iter().any(|key| column.facts.has(key)))
+        }) {
+            self.left.push((name.text.clone(), None));
+            return Ok(());
+        }
+        let table = match self.describe(link, name, model.map(|model| self.chosen_options(model))).await {
+            Err(missing) if missing.code == MISSING_TABLE && model.is_some() => {
+                self.left.push((name.text.clone(), Some(format!("! {}", missing.message))));
+                return Ok(());
+            }
+            table => table?,
+        };
+        let parts: Vec<(&str, &str)> = table.facts.under(fact::table::PART).collect();
+        if parts.is_empty() || (model.is_some() && !table.columns.is_empty()) {
+            return self.model(link, table).await;
+        }
+        let is_taken = |part: &str| {
+            let mut others = all
+                .iter()
+                .filter(|other| *other != name)
+                .map(|other| &other.text)
+                .chain(self.found.iter().map(|found| &found.name.name));
+            others.any(|other| Name::unquoted(part).matches(other))
+        };
+        let prefix =
+            if parts.iter().any(|(part, _)| is_taken(part)) { format!("{}_", name.text) } else { String::new() };
+        for (part, choice) in parts {
+            let mut options = model.map(|model| model.table.facts.clone()).unwrap_or_default();
+            options.set(FILE_OPTION, table.facts.get(FILE_OPTION).unwrap_or_default());
+            choice
+                .split_once('=')
+                .into_iter()
+                .for_each(|(option, value)| options.set(&[fact::OPTION, option].concat(), value));
+            let mut table = self.describe(link, &Name::quoted([&prefix, part].concat()), Some(options.clone())).await?;
+            table.facts = options.into_iter().chain(table.facts).collect();
+            for constraint in &mut table.constraints {
+                if let Rule::References(reference) = &mut constraint.rule {
+                    reference.other_table.name.insert_str(0, &prefix);
+                }
+            }
+            self.model(link, table).await?;
+        }
+        Ok(())
+    }
+
+    /// Those that a person set. What was only found is looked for again.
+    fn chosen_options(&self, model: &Model) -> Facts {
+        let earlier = model.name.find(&self.earlier, |earlier| &earlier.name.text).one();
+        let is_chosen = |(key, value): &(String, String)| {
+            CHOOSING_OPTIONS.contains(&key.trim_start_matches(fact::OPTION))
+                || earlier.is_none_or(|earlier| earlier.table.facts.get(key) != Some(value))
+        };
+        model.table.facts.clone().into_iter().filter(is_chosen).collect()
+    }
+
+    async fn describe(&self, link: &Link, name: &Name, options: Option<Facts>) -> Result<Table> {
+        let model = options.map(|facts| Table { facts, ..Table::default() });
+        let lookup =
+            Lookup { model, purpose: Purpose::Reverse, ..Lookup::new(self.schema.physical.clone(), name.clone()) };
+        link.call(async |client| client.catalog(lookup).await).await
+    }
+
+    async fn model(&mut self, link: &Link, target: Table) -> Result<()> {
+        let mapping =
+            Mapping { technology: link.technology().clone(), target, target_exists: true, ..Mapping::default() };
+        for task in self.rkm.plan(mapping, &[]).await? {
+            let Action::Model(mut table) = task.action else {
+                return Err(Diagnostic::failed("plugin", format!("task `{}` of an RKM is not a model", task.name)));
+            };
+            self.name_logical_schemas(&mut table);
+            self.found.push(table);
+        }
+        Ok(())
+    }
+
+    /// A model refers to a table by its logical schema.
+    fn name_logical_schemas(&mut self, table: &mut Table) {
+        let (home, server) = (table.name.schema.take(), &self.schema.server.name);
+        table.constraints.retain_mut(|constraint| {
+            let Rule::References(reference) = &mut constraint.rule else { return true };
+            let Some(physical) = reference.other_table.schema.take().filter(|physical| Some(physical) != home.as_ref())
+            else {
+                return true;
+            };
+            let is_it = |schema: &&Schema| schema.server.name == *server && schema.physical.as_ref() == Some(&physical);
+            reference.other_table.schema =
+                self.engine.context.schemas.iter().find(is_it).map(|schema| schema.name.clone());
+            if reference.other_table.schema.is_none() {
+                let remark = format!(
+                    "! the reference to {physical}.{} is left out, since no logical schema is there",
+                    reference.other_table.name
+                );
+                self.left.push((table.name.name.clone(), Some(remark)));
+            }
+            reference.other_table.schema.is_some()
+        });
+    }
+}
