@@ -1,0 +1,7 @@
+/*
+target = "dw.stock"
+
+[options]
+truncate = true
+*/
+select * from files.stock
