@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-pub(crate) const NAMES: [&str; 5] = ["dw", "src", "load", "mapping", "await"];
+pub(crate) const NAMES: [&str; 6] = ["dw", "src", "files", "load", "mapping", "await"];
 
 pub(crate) fn run_if_called_as_one() -> Option<Result<ExitCode>> {
     let arguments: Vec<String> = std::env::args().collect();
     let (name, arguments) = (Path::new(&arguments[0]).file_name()?.to_str()?, &arguments[1..]);
     let done = match name {
         "dw" | "src" => sql(&name.to_uppercase(), &arguments[0]),
+        "files" => files(&arguments[0]),
         "load" => load(arguments),
         "mapping" => mapping(arguments),
         "await" => await_task(&arguments[0]),
@@ -37,6 +38,19 @@ fn sql(variable: &str, sql: &str) -> Result<()> {
 fn without_zeros(value: String) -> String {
     let is_decimal = value.contains('.') && value.parse::<f64>().is_ok();
     if is_decimal { value.trim_end_matches('0').trim_end_matches('.').into() } else { value }
+}
+
+/// Prints the names and then the rows as `dw` does, or else the error on one line.
+fn files(select: &str) -> Result<()> {
+    let output = Command::new("eltra").args(["sql", "files", select, "--json"]).output()?;
+    let rows: Vec<serde_json::Map<String, Value>> = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    rows.iter().take(1).for_each(|row| println!("{}", row.keys().cloned().collect::<Vec<_>>().join("|")));
+    let shown = |value: &Value| value.as_str().map_or_else(|| value.to_string().replace("null", "NULL"), String::from);
+    rows.iter().for_each(|row| println!("{}", row.values().map(shown).collect::<Vec<_>>().join("|")));
+    let errors = String::from_utf8_lossy(&output.stderr);
+    let lines = errors.lines().filter_map(|line| Some(line.split_once("]: ").or(line.split_once("= fix: "))?.1));
+    lines.map(String::from).reduce(|one, next| format!("{one}; {next}")).into_iter().for_each(|error| println!("{error}"));
+    Ok(())
 }
 
 fn load(arguments: &[String]) -> Result<()> {

@@ -20,6 +20,11 @@ enum Task {
     Test,
     /// Lint the sources that are not Rust
     Lint,
+    /// Feed the file readers damaged files of every format, from a new seed
+    Fuzz {
+        #[arg(default_value_t = 60)]
+        seconds: u64,
+    },
     /// Time the release binary beside its baselines, and check each result
     Bench(bench::Options),
     /// Write the benchmark's data
@@ -32,6 +37,9 @@ pub fn run() -> Result<()> {
         Task::Plugins => plugins::rebuild(),
         Task::Test => test::run(),
         Task::Lint => succeed(Command::new(install::SHELLCHECK.find_or_install()?).arg(root().join(".ci/run"))),
+        Task::Fuzz { seconds } => {
+            succeed(cargo("test --workspace --lib fuzz -- --nocapture").env("ELTRA_FUZZ_SECONDS", seconds.to_string()))
+        }
         Task::Bench(options) => bench::run(&options),
         Task::Generate { scale, folder } => bench::generate(scale, &folder),
     }

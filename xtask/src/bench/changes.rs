@@ -90,7 +90,7 @@ impl Bench {
             ],
             contenders,
             check: (format!("{TOTALS} orders {current}"), query(&self.target, &format!("{TOTALS} new_orders"))?),
-            _server: None,
+            ..Job::default()
         })
     }
 

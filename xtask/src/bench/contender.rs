@@ -13,9 +13,20 @@ use wait4::Wait4;
 use crate::succeed;
 
 /// The last release whose package holds the program itself.
-const INGESTR: &str = "ingestr==1.1.22";
-const NO_TELEMETRY: [(&str, &str); 3] =
-    [("DO_NOT_TRACK", "1"), ("DISABLE_TELEMETRY", "true"), ("INGESTR_DISABLE_TELEMETRY", "true")];
+pub(super) const INGESTR: &[&str] = &["ingestr==1.1.22"];
+/// The extensions are DuckDB's own files in a third party's wheels. DuckDB checks their signatures.
+pub(super) const DUCKDB: &[&str] =
+    &["duckdb==1.5.5", "duckdb-extension-postgres-scanner==1.5.5", "duckdb-extension-excel==1.5.5"];
+pub(super) const DLT: &[&str] =
+    &["dlt[postgres,parquet]==1.31.0", "sqlalchemy==2.1.10", "connectorx==0.4.6", "pyarrow==27.0.0"];
+
+const ENVIRONMENT: [(&str, &str); 5] = [
+    ("DO_NOT_TRACK", "1"),
+    ("DISABLE_TELEMETRY", "true"),
+    ("INGESTR_DISABLE_TELEMETRY", "true"),
+    ("RUNTIME__DLTHUB_TELEMETRY", "false"),
+    ("DATA_WRITER__DISABLE_COMPRESSION", "true"),
+];
 
 pub(super) struct Contender {
     pub(super) name: &'static str,
@@ -48,7 +59,7 @@ impl Contender {
         let (mut command, mut log) = (Command::new(&self.program), tempfile::tempfile()?);
         command
             .args(&self.arguments)
-            .envs(NO_TELEMETRY)
+            .envs(ENVIRONMENT)
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)
             .stderr(log.try_clone()?);
@@ -64,12 +75,14 @@ impl Contender {
     }
 }
 
-pub(super) fn install_ingestr() -> Result<PathBuf> {
-    let environment = cache().join("peers/ingestr");
-    let program = environment.join("bin/ingestr");
-    if !program.exists() {
+/// Gives the folder of programs of a Python environment that has these packages.
+pub(super) fn install(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let environment = cache().join("peers").join(name);
+    let (programs, installed) = (environment.join("bin"), environment.join("installed"));
+    if std::fs::read_to_string(&installed).ok() != Some(packages.join(" ")) {
         succeed(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
-        succeed(Command::new(environment.join("bin/pip")).args(["install", "--quiet", INGESTR]))?;
+        succeed(Command::new(programs.join("pip")).args(["install", "--quiet"]).args(packages))?;
+        std::fs::write(installed, packages.join(" "))?;
     }
-    Ok(program)
+    Ok(programs)
 }

@@ -86,13 +86,19 @@ impl Bench {
     }
 
     /// Loads an empty table with the rows of `like`. `settle` leaves the database with no work put off.
-    fn line_item_job(&self, database: &str, settle: &str, like: &str, contenders: Vec<Contender>) -> Result<Job> {
+    pub(super) fn line_item_job(
+        &self,
+        database: &str,
+        settle: &str,
+        like: &str,
+        contenders: Vec<Contender>,
+    ) -> Result<Job> {
         Ok(Job {
             database: database.into(),
             reset: vec![format!("drop table if exists lineitem; create table lineitem ({LINEITEM})"), settle.into()],
             contenders,
-            _server: None,
             check: (format!("{TOTALS} lineitem"), query(&self.source, &format!("{TOTALS} {like}"))?),
+            ..Job::default()
         })
     }
 }

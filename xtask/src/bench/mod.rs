@@ -3,9 +3,12 @@
 mod changes;
 mod contender;
 mod data;
+mod formats;
 mod loads;
 mod stage;
 
+use std::fs;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -18,7 +21,7 @@ use crate::{cargo, succeed};
 
 type Prepare = fn(&Bench) -> Result<Job>;
 
-const JOBS: [(&str, Prepare); 9] = [
+const JOBS: [(&str, Prepare); 22] = [
     ("CSV to PostgreSQL", |bench| bench.csv_to_postgres("lineitem")),
     ("14 rows to PostgreSQL", |bench| bench.csv_to_postgres("few")),
     ("CSV to SQLite", Bench::csv_to_sqlite),
@@ -28,6 +31,19 @@ const JOBS: [(&str, Prepare); 9] = [
     ("SCD type 2", Bench::scd2),
     ("Merge on a key with NULLs", Bench::merge_on_nullable_key),
     ("Merge under flow control", Bench::merge_under_flow_control),
+    ("Unload CSV", |bench| bench.unload(&formats::CSV)),
+    ("Unload gzip CSV", |bench| bench.unload(&formats::GZIP)),
+    ("Unload fixed width", |bench| bench.unload(&formats::FIXED)),
+    ("Unload XML", |bench| bench.unload(&formats::XML)),
+    ("Unload JSON Lines", |bench| bench.unload(&formats::JSON)),
+    ("Unload Parquet", |bench| bench.unload(&formats::PARQUET)),
+    ("Unload xlsx", |bench| bench.unload(&formats::XLSX)),
+    ("Load gzip CSV", |bench| bench.load(&formats::GZIP)),
+    ("Load fixed width", |bench| bench.load(&formats::FIXED)),
+    ("Load XML", |bench| bench.load(&formats::XML)),
+    ("Load JSON Lines", |bench| bench.load(&formats::JSON)),
+    ("Load Parquet", |bench| bench.load(&formats::PARQUET)),
+    ("Load xlsx", |bench| bench.load(&formats::XLSX)),
 ];
 
 /// A job that is quicker than this is timed more often, since noise is more of it.
@@ -38,7 +54,7 @@ const BRIEF_ROUNDS: usize = 21;
 pub(crate) struct Options {
     /// Run only the jobs whose names hold one of these
     jobs: Vec<String>,
-    /// Also time ingestr, which is installed from its package, with its telemetry off
+    /// Also time ingestr, DuckDB and dlt, which are installed from their packages, with their telemetry off
     #[arg(long)]
     peers: bool,
     /// TPC-H scale factor; 0.3 gives 1.8 million line items
@@ -50,12 +66,16 @@ pub(crate) struct Options {
 }
 
 /// The same work for several programs. Eltra is the first.
+#[derive(Default)]
 struct Job {
     /// The URL of the database that it changes.
     database: String,
     /// Puts that back as it was, before each run.
     reset: Vec<String>,
     contenders: Vec<Contender>,
+    /// Where the job writes files: their folder, which is emptied before each run, and what loads them to be checked.
+    output: Option<PathBuf>,
+    collect: Option<Contender>,
     /// A query of the database, and the rows that it must give after each run.
     check: (String, Vec<Vec<Option<String>>>),
     /// One that only this job needs.
@@ -93,8 +113,13 @@ impl Job {
         {
             for (contender, runs) in self.contenders.iter().zip(&mut runs) {
                 self.reset.iter().try_for_each(|statements| query(&self.database, statements).map(drop))?;
+                if let Some(folder) = &self.output {
+                    fs::remove_dir_all(folder).ok();
+                    fs::create_dir(folder)?;
+                }
                 rustix::fs::sync();
                 runs.push(contender.measure()?);
+                self.collect.iter().try_for_each(|collect| collect.measure().map(drop))?;
                 let (got, wanted) = (query(&self.database, &self.check.0)?, &self.check.1);
                 ensure!(got == *wanted, "{} loaded {got:?}, not {wanted:?}", contender.name);
             }

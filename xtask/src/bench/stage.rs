@@ -8,7 +8,7 @@ use eltra_test_servers::{Postgres, Purpose, find_program, query};
 use tempfile::TempDir;
 
 use super::Options;
-use super::contender::{Contender, install_ingestr};
+use super::contender::{Contender, DLT, DUCKDB, INGESTR, install};
 use super::data::{self, LINEITEM};
 use crate::install::POSTGRES;
 use crate::root;
@@ -21,8 +21,32 @@ pub(super) struct Bench {
     data: PathBuf,
     project: TempDir,
     pub(super) psql: PathBuf,
-    ingestr: Option<PathBuf>,
+    peers: Option<Peers>,
 }
+
+/// The folder of programs of each.
+struct Peers {
+    ingestr: PathBuf,
+    duckdb: PathBuf,
+    dlt: PathBuf,
+}
+
+impl Peers {
+    fn install() -> Result<Self> {
+        Ok(Self {
+            ingestr: install("ingestr", INGESTR)?,
+            duckdb: install("duckdb", DUCKDB)?,
+            dlt: install("dlt", DLT)?,
+        })
+    }
+}
+
+/// It may give rows in any order, which is its quickest.
+const RUN_DUCKDB: &str = "import duckdb, glob, sys; \
+    db = duckdb.connect(config={'autoinstall_known_extensions': False, 'preserve_insertion_order': False}); \
+    files = glob.glob(f'{duckdb.__path__[0]}_extension_*/extensions/*/*.duckdb_extension'); \
+    [db.load_extension(file) for file in files if 'excel' not in file or 'xlsx' in sys.argv[1]]; \
+    db.execute(sys.argv[1])";
 
 impl Bench {
     pub(super) fn start(options: &Options) -> Result<Self> {
@@ -35,7 +59,7 @@ impl Bench {
             data: data::folder(options.scale)?,
             project: tempfile::tempdir()?,
             psql: find_program("psql").context("psql is not installed")?,
-            ingestr: options.peers.then(install_ingestr).transpose()?,
+            peers: options.peers.then(Peers::install).transpose()?,
         };
         for table in ["lineitem", "few"] {
             query(&bench.source, &format!("create table {table} ({LINEITEM})"))?;
@@ -45,23 +69,32 @@ impl Bench {
         Ok(bench)
     }
 
-    /// Writes the project for one mapping, with default settings.
-    pub(super) fn eltra(
+    /// A mapping into a table of the target.
+    pub(super) fn eltra(&self, urls: (&str, &str), table: &str, header: &str, select: &str) -> Result<Contender> {
+        self.mapping("load", urls, &format!("dw.{table}"), header, select)
+    }
+
+    /// Writes the project for it, with default settings.
+    pub(super) fn mapping(
         &self,
-        (source, target): (&str, &str),
-        table: &str,
+        name: &str,
+        (source, dw): (&str, &str),
+        target: &str,
         header: &str,
         select: &str,
     ) -> Result<Contender> {
         let (project, data) = (self.project.path(), format!("file:{}", self.data.display()));
-        let servers = [("files", data.as_str()), ("src", source), ("dw", target)];
+        let servers = [("files", data.as_str()), ("out", "file:out"), ("src", source), ("dw", dw)];
         let settings =
             servers.map(|(name, url)| format!("servers.{name}.url = '{url}'\ncontexts.bench.{name} = '{name}'\n"));
         fs::write(project.join("eltra.toml"), settings.concat())?;
         fs::create_dir_all(project.join("mappings"))?;
-        fs::write(project.join("mappings/load.sql"), format!("/*\ntarget = 'dw.{table}'\n{header}\n*/\n{select}"))?;
+        fs::write(
+            project.join(format!("mappings/{name}.sql")),
+            format!("/*\ntarget = '{target}'\n{header}\n*/\n{select}"),
+        )?;
         let built = std::env::var_os("CARGO_TARGET_DIR").map_or(root().join("target"), PathBuf::from);
-        Ok(Contender::new("Eltra", &built.join("release/eltra"), ["run", "load", "--project", &self.scratch("")]))
+        Ok(Contender::new("Eltra", &built.join("release/eltra"), ["run", name, "--project", &self.scratch("")]))
     }
 
     pub(super) fn psql(&self, name: &'static str, url: &str, commands: &[&str]) -> Contender {
@@ -79,7 +112,26 @@ impl Bench {
         let (target, to) = (format!("{}?sslmode=disable", self.target), format!("public.{to}"));
         let quiet = ["ingest", "--yes", "--progress", "log", "--no-load-timestamp"];
         let places = ["--source-uri", source, "--source-table", from, "--dest-uri", &target, "--dest-table", &to];
-        Some(Contender::new("ingestr", self.ingestr.as_ref()?, [&quiet[..], &places, more].concat()))
+        Some(Contender::new(
+            "ingestr",
+            &self.peers.as_ref()?.ingestr.join("ingestr"),
+            [&quiet[..], &places, more].concat(),
+        ))
+    }
+
+    /// The database at the URL is `pg` to the statement.
+    pub(super) fn duckdb(&self, url: &str, statement: &str) -> Option<Contender> {
+        let script = format!("attach '{url}' as pg (type postgres); {statement}");
+        Some(Contender::new("DuckDB", &self.peers.as_ref()?.duckdb.join("python"), ["-c", RUN_DUCKDB, &script]))
+    }
+
+    pub(super) fn dlt(&self, script: &str, arguments: &[&str]) -> Option<Contender> {
+        let arguments = arguments.iter().map(|argument| argument.replace("postgres://", "postgresql://"));
+        Some(Contender::new(
+            "dlt",
+            &self.peers.as_ref()?.dlt.join("python"),
+            ["-c".into(), script.into()].into_iter().chain(arguments),
+        ))
     }
 
     pub(super) fn csv(&self, name: &str) -> String {

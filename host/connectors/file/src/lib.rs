@@ -17,6 +17,8 @@ mod read;
 mod session;
 mod spelling;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
 mod write;
 mod xlsx;

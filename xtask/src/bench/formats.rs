@@ -1,0 +1,112 @@
+//! The jobs that unload `lineitem` from PostgreSQL into each format, and that load it from there.
+
+use std::fs;
+
+use anyhow::Result;
+use eltra_test_servers::query;
+
+use super::Job;
+use super::contender::Contender;
+use super::data::LINEITEM;
+use super::stage::Bench;
+
+pub(super) struct Format {
+    file: &'static str,
+    /// The options of DuckDB's COPY, if it has the format.
+    duckdb: Option<&'static str>,
+}
+
+pub(super) const CSV: Format = Format { file: "out.csv", duckdb: Some("header") };
+pub(super) const GZIP: Format = Format { file: "out.csv.gz", duckdb: Some("header") };
+pub(super) const FIXED: Format = Format { file: "out.txt", duckdb: None };
+pub(super) const XML: Format = Format { file: "out.xml", duckdb: None };
+pub(super) const JSON: Format = Format { file: "out.jsonl", duckdb: Some("format json") };
+pub(super) const PARQUET: Format = Format { file: "out.parquet", duckdb: Some("format parquet") };
+pub(super) const XLSX: Format = Format { file: "out.xlsx", duckdb: Some("format xlsx, header") };
+
+const WIDTHS: [usize; 16] = [10, 9, 8, 2, 6, 10, 5, 5, 1, 1, 10, 10, 10, 17, 7, 44];
+
+const DLT: &str = "import dlt, sys; from dlt.sources.sql_database import sql_table; \
+    options = {'conn': sys.argv[1], 'return_type': 'arrow_stream'}; \
+    rows = sql_table(sys.argv[1].replace('ql:', 'ql+psycopg2:'), 'lineitem', backend='connectorx', chunk_size=100_000, \
+        backend_kwargs=options, reflection_level='full_with_precision'); \
+    pipeline = dlt.pipeline('bench', destination=dlt.destinations.filesystem(sys.argv[2]), pipelines_dir=sys.argv[3]); \
+    pipeline.run(rows, loader_file_format='csv', write_disposition='replace')";
+
+impl Bench {
+    pub(super) fn unload(&self, format: &Format) -> Result<Job> {
+        let (table, path) = (self.table_for(format)?, self.scratch(&format!("out/{}", format.file)));
+        let mut contenders = vec![self.unloading(format, table)?];
+        contenders.extend(
+            format
+                .duckdb
+                .and_then(|how| self.duckdb(&self.source, &format!("copy (from pg.{table}) to '{path}' ({how})"))),
+        );
+        if format.file == CSV.file {
+            contenders.push(self.psql("`\\copy`", &self.source, &[&format!("\\copy lineitem to '{path}' csv header")]));
+            contenders.extend(self.dlt(DLT, &[&self.source, &self.scratch("out"), &self.scratch("out/.dlt")]));
+        }
+        // dlt names its file itself.
+        let written = if format.file == CSV.file { "**/*.csv" } else { format.file };
+        let collect = Some(self.loading(written)?);
+        Ok(Job {
+            collect,
+            output: Some(self.scratch("out").into()),
+            ..self.line_item_job(&self.target, "checkpoint", table, contenders)?
+        })
+    }
+
+    pub(super) fn load(&self, format: &Format) -> Result<Job> {
+        let (table, path) = (self.table_for(format)?, self.scratch(&format!("out/{}", format.file)));
+        fs::remove_dir_all(self.scratch("out")).ok();
+        self.unloading(format, table)?.measure()?;
+        let mut contenders = vec![self.loading(format.file)?];
+        contenders.extend(
+            format.duckdb.and_then(|how| self.duckdb(&self.target, &format!("copy pg.lineitem from '{path}' ({how})"))),
+        );
+        self.line_item_job(&self.target, "checkpoint", table, contenders)
+    }
+
+    /// A sheet holds a million rows at most, and a fixed field no spaces around its text.
+    fn table_for(&self, format: &Format) -> Result<&'static str> {
+        let (table, fill) = match format.file {
+            "out.xlsx" => ("quarter", "select * from lineitem where l_partkey % 4 = 0".into()),
+            "out.txt" => (
+                "trimmed",
+                format!(
+                    "select {} from lineitem",
+                    names().collect::<Vec<_>>().join(", ").replace("l_comment", "trim(l_comment) as l_comment")
+                ),
+            ),
+            _ => return Ok("lineitem"),
+        };
+        query(&self.source, &format!("create table if not exists {table} as {fill}"))?;
+        query(&self.source, &format!("vacuum (freeze, analyze) {table}")).map(|_| table)
+    }
+
+    fn unloading(&self, format: &Format, table: &str) -> Result<Contender> {
+        self.model("written", format.file)?;
+        self.mapping("unload", (&self.source, &self.target), "out.written", "", &format!("select * from src.{table}"))
+    }
+
+    fn loading(&self, file: &str) -> Result<Contender> {
+        self.model("found", file)?;
+        self.eltra((&self.source, &self.target), "lineitem", "", "select * from out.found")
+    }
+
+    /// Only fixed width has its columns listed.
+    fn model(&self, name: &str, file: &str) -> Result<()> {
+        let columns =
+            LINEITEM.split(", ").zip(WIDTHS).map(|(column, width)| format!("{column} options (width = {width})"));
+        let columns = if file == FIXED.file { columns.collect::<Vec<_>>().join(", ") } else { String::new() };
+        fs::create_dir_all(self.scratch("models/out"))?;
+        Ok(fs::write(
+            self.scratch(&format!("models/out/{name}.sql")),
+            format!("create table {name} ({columns}) with (file = '{file}')"),
+        )?)
+    }
+}
+
+fn names() -> impl Iterator<Item = &'static str> {
+    LINEITEM.split(", ").filter_map(|column| column.split(' ').next())
+}
