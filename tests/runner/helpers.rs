@@ -49,7 +49,11 @@ fn files(select: &str) -> Result<()> {
     rows.iter().for_each(|row| println!("{}", row.values().map(shown).collect::<Vec<_>>().join("|")));
     let errors = String::from_utf8_lossy(&output.stderr);
     let lines = errors.lines().filter_map(|line| Some(line.split_once("]: ").or(line.split_once("= fix: "))?.1));
-    lines.map(String::from).reduce(|one, next| format!("{one}; {next}")).into_iter().for_each(|error| println!("{error}"));
+    lines
+        .map(String::from)
+        .reduce(|one, next| format!("{one}; {next}"))
+        .into_iter()
+        .for_each(|error| println!("{error}"));
     Ok(())
 }
 

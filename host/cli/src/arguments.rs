@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 /// An E-LT engine: SQL and TOML in, loaded tables out.
@@ -105,12 +106,17 @@ pub(crate) enum Command {
 #[derive(Args)]
 pub(crate) struct Copy {
     /// A file, a glob in quotes, a folder, or a database's URL
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
     pub(crate) from: String,
     /// A file, a folder that ends in `/`, or a database's URL
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
     pub(crate) to: String,
     /// The table, or a pattern such as 'sales.*'. For a file, the name of its table [default: the file's stem]
     #[arg(long, value_name = "NAME")]
     pub(crate) table: Option<String>,
+    /// Leave out this table, or those of a pattern
+    #[arg(long, value_name = "NAME")]
+    pub(crate) exclude: Vec<String>,
     /// Another name for the target table
     #[arg(long = "as", value_name = "NAME")]
     pub(crate) new_name: Option<String>,

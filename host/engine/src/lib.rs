@@ -18,6 +18,7 @@ mod kept;
 mod load;
 mod modules;
 mod options;
+mod parts;
 mod query;
 mod reverse;
 mod runner;

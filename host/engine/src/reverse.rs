@@ -1,13 +1,14 @@
 //! Makes models of what a logical schema holds: the catalog describes each table, and an RKM says what to write.
 
-use eltra_connector::{Lookup, Purpose};
+use eltra_connector::Purpose;
 use eltra_plugin::{Action, Kind, Mapping};
-use eltra_project::{DEFAULT_RKM, Diagnostic, Faults, Model, Revision, Schema, Span};
+use eltra_project::{DEFAULT_RKM, Diagnostic, Faults, Found, Model, Revision, Schema, Span};
 use eltra_sql::{Facts, Name, Rule, Table, fact};
 use glob::Pattern;
 
 use crate::for_each::{ANY_CASE, FILE_OPTION};
 use crate::modules::KnowledgeModule;
+use crate::parts::Part;
 use crate::runner::{Mode, Progress, Runner};
 use crate::servers::{Access, Link, MISSING_TABLE};
 use crate::{Engine, Result};
@@ -39,8 +40,15 @@ impl Engine<'_> {
         let rkm =
             KnowledgeModule::standard(self.plugins, Kind::Rkm, DEFAULT_RKM, &Span::of_command_line(&schema.name))?;
         let earlier = self.project.reversed(&schema.name, &self.variables);
-        let mut survey =
-            Survey { engine: self, schema, rkm, models: &models.tables, earlier, found: Vec::new(), left: Vec::new() };
+        let mut survey = Survey {
+            engine: self,
+            schema,
+            rkm,
+            models: &models.tables,
+            earlier,
+            found: Vec::new(),
+            remarks: Vec::new(),
+        };
         let (mut runner, mut faults) = (Runner::new(self, self.variables.clone(), Mode::Query), Faults::default());
         let describe = async |runner: &mut Runner<'_, '_>| {
             let mut link = runner.servers.of(schema, Access::Read).await?;
@@ -59,14 +67,14 @@ impl Engine<'_> {
             wanted.matches_with(&model.name.text, ANY_CASE)
                 && !all.iter().any(|name| Name::unquoted(&name.text).matches(&model.name.text))
         };
-        survey.left.extend(
+        survey.remarks.extend(
             models
                 .tables
                 .iter()
                 .filter(is_gone)
                 .map(|model| (model.name.text.clone(), Some("! no such table is found".into()))),
         );
-        for (table, remark) in survey.left {
+        for (table, remark) in survey.remarks {
             let known = revisions.iter().position(|revision| revision.table == table);
             let file = Name::unquoted(&table)
                 .find(&models.tables, |model| &model.name.text)
@@ -94,9 +102,9 @@ struct Survey<'a> {
     models: &'a [Model],
     /// As they were last written.
     earlier: Vec<Model>,
-    found: Vec<Table>,
+    found: Vec<Found>,
     /// The tables whose models are left as they are, or lack something, each with what to say of that.
-    left: Vec<(String, Option<String>)>,
+    remarks: Vec<(String, Option<String>)>,
 }
 
 impl Survey<'_> {
@@ -106,45 +114,44 @@ impl Survey<'_> {
         if model.is_some_and(|model| {
             model.table.columns.iter().any(|column| LAYOUT_OPTIONS.iter().any(|key| column.facts.has(key)))
         }) {
-            self.left.push((name.text.clone(), None));
+            self.remarks.push((name.text.clone(), None));
             return Ok(());
         }
-        let table = match self.describe(link, name, model.map(|model| self.chosen_options(model))).await {
+        let mut chosen = model.map(|model| self.chosen_options(model)).unwrap_or_default();
+        let table = match link.sniffed(self.schema, name.clone(), &chosen, Purpose::Reverse).await {
             Err(missing) if missing.code == MISSING_TABLE && model.is_some() => {
-                self.left.push((name.text.clone(), Some(format!("! {}", missing.message))));
+                self.remarks.push((name.text.clone(), Some(format!("! {}", missing.message))));
                 return Ok(());
             }
             table => table?,
         };
-        let parts: Vec<(&str, &str)> = table.facts.under(fact::table::PART).collect();
+        let parts = Part::all_of(&table);
         if parts.is_empty() || (model.is_some() && !table.columns.is_empty()) {
-            return self.model(link, table).await;
+            return self.model(link, table, chosen).await;
         }
-        let is_taken = |part: &str| {
-            let mut others = all
-                .iter()
-                .filter(|other| *other != name)
-                .map(|other| &other.text)
-                .chain(self.found.iter().map(|found| &found.name.name));
-            others.any(|other| Name::unquoted(part).matches(other))
+        chosen.set(FILE_OPTION, table.facts.get(FILE_OPTION).unwrap_or_default());
+        let has_model = |part: &Part<'_>| {
+            let mut options = self.models.iter().map(|model| &model.table.facts);
+            options
+                .any(|own| own.get(FILE_OPTION) == chosen.get(FILE_OPTION) && own.get(&part.key()) == Some(part.value))
         };
-        let prefix =
-            if parts.iter().any(|(part, _)| is_taken(part)) { format!("{}_", name.text) } else { String::new() };
-        for (part, choice) in parts {
-            let mut options = model.map(|model| model.table.facts.clone()).unwrap_or_default();
-            options.set(FILE_OPTION, table.facts.get(FILE_OPTION).unwrap_or_default());
-            choice
-                .split_once('=')
-                .into_iter()
-                .for_each(|(option, value)| options.set(&[fact::OPTION, option].concat(), value));
-            let mut table = self.describe(link, &Name::quoted([&prefix, part].concat()), Some(options.clone())).await?;
-            table.facts = options.into_iter().chain(table.facts).collect();
+        let is_taken = |part: &&Part<'_>| {
+            let others = all.iter().filter(|other| *other != name || model.is_some()).map(|other| &other.text);
+            others
+                .chain(self.found.iter().map(|found| &found.table.name.name))
+                .any(|other| Name::unquoted(part.name).matches(other))
+        };
+        let parts: Vec<&Part<'_>> = parts.iter().filter(|part| !has_model(part)).collect();
+        let prefix = if parts.iter().any(is_taken) { format!("{}_", name.text) } else { String::new() };
+        for part in parts {
+            let (name, options) = (Name::quoted([&prefix, part.name].concat()), part.among(&chosen));
+            let mut table = link.sniffed(self.schema, name, &options, Purpose::Reverse).await?;
             for constraint in &mut table.constraints {
                 if let Rule::References(reference) = &mut constraint.rule {
                     reference.other_table.name.insert_str(0, &prefix);
                 }
             }
-            self.model(link, table).await?;
+            self.model(link, table, options).await?;
         }
         Ok(())
     }
@@ -159,14 +166,7 @@ impl Survey<'_> {
         model.table.facts.clone().into_iter().filter(is_chosen).collect()
     }
 
-    async fn describe(&self, link: &Link, name: &Name, options: Option<Facts>) -> Result<Table> {
-        let model = options.map(|facts| Table { facts, ..Table::default() });
-        let lookup =
-            Lookup { model, purpose: Purpose::Reverse, ..Lookup::new(self.schema.physical.clone(), name.clone()) };
-        link.call(async |client| client.catalog(lookup).await).await
-    }
-
-    async fn model(&mut self, link: &Link, target: Table) -> Result<()> {
+    async fn model(&mut self, link: &Link, target: Table, chosen: Facts) -> Result<()> {
         let mapping =
             Mapping { technology: link.technology().clone(), target, target_exists: true, ..Mapping::default() };
         for task in self.rkm.plan(mapping, &[]).await? {
@@ -174,7 +174,16 @@ impl Survey<'_> {
                 return Err(Diagnostic::failed("plugin", format!("task `{}` of an RKM is not a model", task.name)));
             };
             self.name_logical_schemas(&mut table);
-            self.found.push(table);
+            match self.found.iter().find(|other| Name::unquoted(&table.name.name).matches(&other.table.name.name)) {
+                Some(twin) => {
+                    let remark = format!(
+                        "! it has no model, since its name differs only in case from `{}`",
+                        twin.table.name.name
+                    );
+                    self.remarks.push((table.name.name, Some(remark)));
+                }
+                None => self.found.push(Found { table, chosen: chosen.clone() }),
+            }
         }
         Ok(())
     }
@@ -196,7 +205,7 @@ impl Survey<'_> {
                     "! the reference to {physical}.{} is left out, since no logical schema is there",
                     reference.other_table.name
                 );
-                self.left.push((table.name.name.clone(), Some(remark)));
+                self.remarks.push((table.name.name.clone(), Some(remark)));
             }
             reference.other_table.schema.is_some()
         });

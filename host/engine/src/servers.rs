@@ -111,6 +111,7 @@ fn fault(server: &str, address: &Address, error: Error) -> Diagnostic {
         // Only here might a library repeat the password. Elsewhere, to blot out a common word would give it away.
         Class::Connection => Diagnostic::failed("connection", format!("server `{server}`: {message}"))
             .redacted(address.password.as_slice()),
+        Class::Resource if error.place.is_some() => Diagnostic::failed("resource", message),
         Class::Resource => Diagnostic::failed("resource", format!("server `{server}`: {message}")),
         Class::Statement => Diagnostic::failed("statement", message),
         Class::Value => Diagnostic::failed(BAD_VALUE, message),

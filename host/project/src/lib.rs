@@ -24,7 +24,7 @@ pub use diagnostic::{Details, Diagnostic, Faults, Origin};
 pub use environment::Environment;
 pub use lexer::{Datastore, Token, Tokens, dotted_names};
 pub use mapping::{DEFAULT_CKM, DEFAULT_LKM, DEFAULT_RKM, Mapping, Setting};
-pub use model::{Macro, Model, Models, Revision, View, model_text};
+pub use model::{Found, Macro, Model, Models, Revision, View, model_text};
 pub use section::Literal;
 pub use server::{Address, Server};
 pub use settings::{Context, Schema, Settings};

@@ -140,6 +140,10 @@ pub mod table {
     pub const NO_BULK_PATH: &str = "no-bulk-path";
     /// Present where the connector can read parts of the table at once.
     pub const DIVISIBLE: &str = "divisible";
+    /// Keeps `{table}` from being truncated or altered until the transaction ends, and fixes no snapshot.
+    pub const HOLD: &str = "hold";
+    /// Names the table whose rows include this one's, as a partition's do.
+    pub const WITHIN: &str = "within";
     /// Of a target where no SQL runs: present if it has no rows.
     pub const EMPTY: &str = "empty";
     /// Of a file that holds several tables: `part.NAME` is the option that picks one, as `sheet=Sales`.

@@ -21,9 +21,9 @@ pub(super) async fn copy(global: &Global, arguments: Copy) -> Outcome {
     {
         *file = glob::Pattern::escape(file);
     }
-    to.schema = arguments.to_schema;
     // The schema in `sales.orders` is that of the end which is a database.
-    let database = [&mut from, &mut to].into_iter().find(|end| !end.url.starts_with("file:"));
+    let database =
+        Some(if from.file.is_some() { &mut to } else { &mut from }).filter(|end| !end.url.starts_with("file:"));
     let tables = match (database, arguments.table.as_deref().and_then(|table| table.split_once('.'))) {
         (Some(database), Some((schema, table))) if !schema.contains('*') => {
             database.schema = Some(schema.into());
@@ -31,6 +31,7 @@ pub(super) async fn copy(global: &Global, arguments: Copy) -> Outcome {
         }
         _ => arguments.table,
     };
+    to.schema = arguments.to_schema.or(to.schema);
     let existing = match arguments.mode {
         Some(CopyMode::Merge) => Existing::Merge,
         _ if !arguments.key.is_empty() => {
@@ -40,8 +41,8 @@ pub(super) async fn copy(global: &Global, arguments: Copy) -> Outcome {
         Some(CopyMode::Replace) => Existing::Replace,
         None => Existing::Refuse,
     };
-    let Copy { new_name, key, allow_empty: allows_empty, jobs, .. } = arguments;
-    let request = Copying { from, to, tables, new_name, existing, key, allows_empty, jobs };
+    let Copy { exclude: excluded, new_name, key, allow_empty: allows_empty, jobs, .. } = arguments;
+    let request = Copying { from, to, tables, excluded, new_name, existing, key, allows_empty, jobs };
     let report = with_project(request.project(root)?, None, &Assignments::default(), async |engine, _| {
         engine.copy(&request).await
     })
@@ -54,9 +55,12 @@ fn end(root: &Path, given: &str, options: Vec<(String, String)>) -> End {
     let is_scheme =
         |(scheme, _): (&str, &str)| scheme.len() > 1 && scheme.chars().all(|letter| letter.is_ascii_alphanumeric());
     let path = given.strip_prefix("file://").or(given.strip_prefix("file:")).unwrap_or(given);
-    let is_url = path == given
-        && (given.starts_with("${") || given.split_once(':').is_some_and(is_scheme))
-        && !root.join(path).exists();
+    // What is meant as a URL must never become a file's name, with its password in it.
+    let looks_like_url = given.starts_with("${")
+        || given.contains("://")
+        || given.contains("password=")
+        || given.split_once(':').is_some_and(is_scheme);
+    let is_url = path == given && looks_like_url && !root.join(path).exists();
     let (url, file) = if is_url {
         (given.into(), None)
     } else if Path::new(path)

@@ -34,7 +34,7 @@ pub(super) async fn run(global: &Global, assignments: &Assignments, command: Pos
     if global.json {
         output::print_json(&positions)?;
     } else if positions.is_empty() {
-        output::print("no position is stored")?;
+        output::print("no position is stored\n")?;
     } else {
         let row = |Position { mapping, mark, source, target, saved, .. }| {
             vec![mapping, mark.unwrap_or_default(), source, target, saved]

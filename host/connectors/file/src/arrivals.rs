@@ -15,20 +15,22 @@ use crate::read::{Scan, threads};
 /// In order of name, and of two with one name the earlier first.
 pub(crate) fn list(folder: &Folder, lookup: &Lookup, archived: bool) -> Result<Vec<Arrival>> {
     let options = Options::of(&lookup.model.clone().unwrap_or_default())?;
-    let present = |found: Result<Vec<DataFile>>| match found {
-        Err(none) if none.class() == Class::NotFound && folder.root.is_dir() => Ok(Vec::new()),
-        found => found,
+    let found = match &options.glob {
+        Some(glob) if folder.root.is_dir() => folder.matching(glob, options.archive.as_deref())?,
+        _ => match folder.files(lookup, &options) {
+            Err(none) if none.class() == Class::NotFound && folder.root.is_dir() => Vec::new(),
+            found => found?,
+        },
     };
-    let mut files: Vec<(u32, DataFile)> =
-        present(folder.files(lookup, &options))?.into_iter().map(|file| (u32::MAX, file)).collect();
-    if let Some(archive) = options.archive.as_ref().filter(|_| archived) {
+    let mut files: Vec<(u32, DataFile)> = found.into_iter().map(|file| (u32::MAX, file)).collect();
+    if let Some(archive) = options.archive.as_ref().filter(|archive| archived && folder.root.join(archive).is_dir()) {
         let is_own = |name: &str| match &options.glob {
             Some(glob) => {
                 Pattern::new(glob.trim_start_matches("./")).is_ok_and(|glob| glob.matches_with(name, MATCHING))
             }
             None => lookup.name.matches(name) || lookup.name.matches(stem(name)),
         };
-        let all = present(folder.within(Some(archive)).matching("**/*", None))?.into_iter().map(|file| {
+        let all = folder.within(Some(archive)).matching("**/*", None)?.into_iter().map(|file| {
             let (name, version) = without_version(&file.name);
             (version, DataFile { name, ..file })
         });
@@ -87,9 +89,7 @@ pub(crate) fn archive(folder: &Folder, lookup: &Lookup) -> Result<()> {
 
 /// Under its name, unless another content has that: then as `sales~2.csv`, and so on.
 fn place_in(archive: &Path, arrival: &Arrival) -> io::Result<PathBuf> {
-    let within: PathBuf =
-        Path::new(&arrival.name).components().filter(|part| matches!(part, std::path::Component::Normal(_))).collect();
-    let first = archive.join(within);
+    let first = archive.join(&arrival.name);
     let name = first.file_name().unwrap_or_default().to_string_lossy().into_owned();
     fs::create_dir_all(first.with_file_name(""))?;
     let (stem, extension) = name.split_at(stem(&name).len());
@@ -116,7 +116,8 @@ fn without_version(name: &str) -> (String, u32) {
 }
 
 fn move_file(from: &Path, to: &Path) -> io::Result<()> {
-    match fs::rename(from, to) {
+    // Elsewhere a link might lead nowhere, so the archive gets its content.
+    match if from.is_symlink() { Err(io::ErrorKind::CrossesDevices.into()) } else { fs::rename(from, to) } {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
             let copy = tempfile::NamedTempFile::new_in(to.with_file_name(""))?;
             fs::copy(from, copy.path()).and_then(|_| copy.as_file().sync_all())?;

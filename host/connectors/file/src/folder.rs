@@ -96,7 +96,13 @@ impl Folder {
                 });
                 files.collect()
             }
-            (None, Some(glob)) => self.matching(glob, options.archive.as_deref()),
+            (None, Some(glob)) => {
+                let none =
+                    || Error::new(Class::NotFound, format!("no file matches `{glob}` in {}", self.shown(&self.root)));
+                Some(self.matching(glob, options.archive.as_deref())?)
+                    .filter(|files| !files.is_empty())
+                    .ok_or_else(none)
+            }
             (None, None) => Ok(vec![self.find(&lookup.name)?]),
         }
     }
@@ -133,9 +139,6 @@ impl Folder {
                     file => files.push(file?),
                 }
             }
-        }
-        if files.is_empty() {
-            return Err(Error::new(Class::NotFound, format!("no file matches `{glob}` in {}", self.shown(&self.root))));
         }
         Ok(files)
     }

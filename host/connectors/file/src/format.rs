@@ -37,6 +37,10 @@ const WORDS: [(Format, &[&str]); 6] = [
     (Format::Xlsx, &["xlsx", "xlsx", "xlsm"]),
 ];
 
+/// To take one of these for delimited text would mislead.
+const FOREIGN_EXTENSIONS: [&str; 12] =
+    ["xls", "xlsb", "ods", "zip", "bz2", "xz", "avro", "orc", "duckdb", "sqlite", "pdf", "docx"];
+
 /// The options that mean nothing to some formats, with those that have them.
 const PARTICULAR: [(&str, &[Format]); 10] = [
     ("delimiter", &[Format::Delimited]),
@@ -87,6 +91,10 @@ impl Format {
 
     /// Refuses an option that would be passed over, and packing around a format that has its own.
     pub(crate) fn check(self, model: &Table, file: &str) -> Result<()> {
+        if !states(model, "format") && FOREIGN_EXTENSIONS.contains(&&*extension(file)) {
+            let error = malformed(format!("Eltra has no format for `.{}` files", extension(file))).at(file);
+            return Err(error.with_fix(format!("use one of {}", Self::CHOICES)));
+        }
         if matches!(self, Self::Parquet | Self::Xlsx) && Packing::of(file).0 != Packing::None {
             let error = Error::new(Class::Unsupported, format!("{} is compressed already", self.name()));
             return Err(error.at(file).with_fix("leave out the `.gz` or `.zst`"));

@@ -63,13 +63,33 @@ pub(crate) fn find(records: &[Record], table: &FileTable) -> Option<usize> {
             let named = candidates.find(|&index| records[index].names_most_of(&table.columns)).filter(is_first_full);
             named.or(declared.map(|_| 0))
         }
-        Some(_) => Some(0),
+        Some(_) => Some(first),
         None => {
-            let titled =
-                candidates.skip(1).find(|&index| holds_names(records, index) && is_under_title(records, index));
+            let mut titled =
+                candidates.skip(1).filter(|&index| holds_names(records, index) && is_under_title(records, index));
+            // What stands between a title and a wider header that is set apart is a part of the title.
+            let is_better = |best: usize, next: usize| {
+                records[next - 1].is_blank()
+                    && records[next].filled() > records[best].filled()
+                    && records.get(next + 1).is_some_and(Record::has_values)
+            };
+            let titled = titled
+                .next()
+                .map(|first| titled.fold(first, |best, next| if is_better(best, next) { next } else { best }));
             titled.or_else(|| holds_names(records, first).then_some(first))
         }
     }
+}
+
+/// A model's `header` must not swallow a row, as it would in a file that comes without its title or its names.
+pub(crate) fn check_declared(records: &[Record], header: Option<usize>, table: &FileTable) -> Result<()> {
+    let (Some(header), Some(lines), true) = (header, table.options.header, table.modelled) else { return Ok(()) };
+    let names_any = records[header].fields.iter().any(|field| Column::find(field.trim(), &table.columns).is_some());
+    if names_any || holds_names(records, header) || records[header].fields.len() != table.columns.len() {
+        return Ok(());
+    }
+    Err(malformed(format!("line {lines} holds values, where the model's `header` expects names"))
+        .with_fix("correct `header`, which is 0 for a file with none"))
 }
 
 /// Names are not numbers or dates, except for years beside a word, over columns of something else.
@@ -91,12 +111,16 @@ fn is_under_title(records: &[Record], index: usize) -> bool {
     let set_apart = above.last().is_some_and(Record::is_blank);
     let over_values = rows.first().is_some_and(|row| row.has_values());
     if header.filled() == 1 {
-        return set_apart && over_values && above.iter().chain(rows).all(|record| record.fields.len() == 1);
+        return set_apart
+            && over_values
+            && rows.iter().all(|row| row.has_values())
+            && above.iter().chain(rows).all(|record| record.fields.len() == 1);
     }
     let alike =
         rows.iter().filter(|row| row.fields.len() == header.fields.len() || row.extent() == header.extent()).count();
     let is_title = |record: &Record| match record.extent() {
         0 => true,
+        _ if over_values && (record.fields[0].ends_with(':') || record.fields[0].starts_with("# ")) => true,
         1 => set_apart || !rows.is_empty() || record.fields.len() > 1,
         _ => {
             record.filled() < header.filled()

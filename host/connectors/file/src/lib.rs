@@ -4,6 +4,7 @@
 //! and [`write`] hold what all formats share, and each [`format`] has a folder of its own for the rest.
 
 mod arrivals;
+mod codes;
 mod delimited;
 mod fixed;
 mod folder;

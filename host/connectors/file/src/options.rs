@@ -74,6 +74,10 @@ impl Options {
             })?,
             settle: parsed(facts, "settle", "a time such as '30s' or '5m'", duration)?.unwrap_or_default(),
         };
+        let leaves_folder = |glob: &String| glob.starts_with('/') || glob.split('/').any(|part| part == "..");
+        if options.archive.is_some() && options.glob.as_ref().is_some_and(leaves_folder) {
+            return Err(invalid("with an `archive`, the model's `file` must be within the server's folder"));
+        }
         options.check_separators().map(|()| options)
     }
 

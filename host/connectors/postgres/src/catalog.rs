@@ -26,7 +26,10 @@ const FACTS: &str = "select nspname::text,
         has_table_privilege($1, 'truncate') and not (relhastriggers and exists (
             select from pg_trigger where tgrelid = $1 and tgtype & 8 <> 0)),
         relkind = 'r' and not relhassubclass,
-        has_table_privilege($1, 'select') and current_setting('server_version_num')::int >= 140000
+        has_table_privilege($1, 'select') and current_setting('server_version_num')::int >= 140000,
+        relkind in ('r', 'p', 'v') and has_table_privilege($1, 'select'),
+        (select whole.relname::text from pg_inherits join pg_class whole on whole.oid = inhparent
+         where inhrelid = $1 and pg_class.relispartition and whole.relnamespace = pg_class.relnamespace)
     from pg_class join pg_namespace on pg_namespace.oid = relnamespace where pg_class.oid = $1";
 
 /// A column's sequence is that of its identity, or the one that its default draws from.
@@ -217,6 +220,10 @@ fn table_facts(row: &Row, attributes: &[Row]) -> Facts {
     if plain && row.get(4) {
         facts.set(fact::table::ROW_ID, "ctid");
     }
+    if row.get(6) {
+        facts.set(fact::table::HOLD, "lock table {table} in access share mode");
+    }
+    row.get::<_, Option<&str>>(7).into_iter().for_each(|whole| facts.set(fact::table::WITHIN, whole));
     // Before version 14, a search by row id reads the whole table.
     facts.flag(fact::table::DIVISIBLE, row.get(4) && row.get(5));
     if plain && row.get(3) {

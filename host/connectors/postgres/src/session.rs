@@ -105,7 +105,9 @@ impl Connection for Session {
     }
 
     async fn share_snapshot(&mut self) -> Result<String> {
-        Ok(self.client.query_typed_one("select pg_export_snapshot()", &[]).await.or_error()?.get(0))
+        // This connection is idle while others read.
+        let share = "select pg_export_snapshot(), set_config('idle_in_transaction_session_timeout', '0', true)";
+        Ok(self.client.query_typed_one(share, &[]).await.or_error()?.get(0))
     }
 
     async fn join_snapshot(&mut self, token: &str) -> Result<()> {

@@ -13,7 +13,7 @@ use serde_json::json;
 use self::tables::Pair;
 use crate::load::HAS_ROWS;
 use crate::runner::{Mode, Runner};
-use crate::servers::{Access, Snapshot};
+use crate::servers::{Access, BAD_VALUE, Snapshot};
 use crate::session::{outcome, run_step};
 use crate::{Engine, Report, Result};
 
@@ -26,6 +26,7 @@ pub struct Copying {
     pub to: End,
     /// A table's name or a pattern. For one file, the name of its table.
     pub tables: Option<String>,
+    pub excluded: Vec<String>,
     pub new_name: Option<String>,
     pub existing: Existing,
     pub key: Vec<String>,
@@ -78,7 +79,7 @@ impl Copying {
 }
 
 impl Engine<'_> {
-    /// A table that fails stops no other. No session is stored, so the report's has the id 0.
+    /// A table that fails stops only those that refer to it. No session is stored, so the report's has the id 0.
     pub async fn copy(&self, request: &Copying) -> Result<Report, Faults> {
         let copied = self.copy_all(request).await;
         copied.map_err(|faults| Faults(faults.0.into_iter().map(for_command_line).collect()))
@@ -87,16 +88,22 @@ impl Engine<'_> {
     async fn copy_all(&self, request: &Copying) -> Result<Report, Faults> {
         let (started, mut planner) = (Utc::now(), Runner::new(self, self.variables.clone(), Mode::Query));
         let (pairs, is_one_place) = planner.supervise(async |runner| tables::find(runner, request).await).await?;
-        let mut steps = Vec::new();
-        let mut snapshot = if pairs.len() > 1 { self.snapshot(&mut planner, is_one_place).await? } else { None };
+        let mut steps: Vec<(Step, Vec<Diagnostic>)> = Vec::new();
+        let mut snapshot =
+            if pairs.len() > 1 { self.snapshot(&mut planner, &pairs, is_one_place).await? } else { None };
         let takes_turns = snapshot.as_ref().is_some_and(|snapshot| snapshot.token.is_none());
         for wave in pairs.chunk_by(|one, next| one.depth == next.depth && !takes_turns) {
-            let copies = stream::iter(wave).map(|pair| self.copy_one(request, pair, snapshot.clone()));
+            let failed: Vec<String> = steps
+                .iter()
+                .filter(|(step, _)| step.outcome.status == Status::Error)
+                .map(|(step, _)| step.name.clone())
+                .collect();
+            let copies = stream::iter(wave).map(|pair| self.copy_one(request, pair, &failed, snapshot.clone()));
             steps.extend(copies.buffer_unordered(request.jobs.max(1)).collect::<Vec<_>>().await);
             // A load that failed may have left the one connection in the middle of a read.
             if takes_turns && steps.last().is_some_and(|(step, _)| step.outcome.status == Status::Error) {
                 planner.servers.close_all_but(None).await;
-                snapshot = self.snapshot(&mut planner, is_one_place).await.ok().flatten();
+                snapshot = self.snapshot(&mut planner, &pairs, is_one_place).await.ok().flatten();
             }
         }
         planner.servers.close_all_but(None).await;
@@ -119,8 +126,16 @@ impl Engine<'_> {
     }
 
     /// `None` for files, and where a reader would keep the writers of its own place from committing.
-    async fn snapshot(&self, holder: &mut Runner<'_, '_>, is_one_place: bool) -> Result<Option<Snapshot>> {
+    async fn snapshot(
+        &self,
+        holder: &mut Runner<'_, '_>,
+        pairs: &[Pair],
+        is_one_place: bool,
+    ) -> Result<Option<Snapshot>> {
         let link = holder.servers.of(self.end(SOURCE)?, Access::Read).await?;
+        for hold in pairs.iter().filter_map(|pair| pair.hold.as_ref()) {
+            holder.execute(&link, hold).await?;
+        }
         let share = async |client: &mut Client| match client.share_snapshot().await {
             Err(unable) if unable.class() == Class::Unsupported => Ok(None),
             token => token.map(Some),
@@ -130,9 +145,23 @@ impl Engine<'_> {
             .then_some(Snapshot { link, token }))
     }
 
-    async fn copy_one(&self, request: &Copying, pair: &Pair, snapshot: Option<Snapshot>) -> (Step, Vec<Diagnostic>) {
+    async fn copy_one(
+        &self,
+        request: &Copying,
+        pair: &Pair,
+        failed: &[String],
+        snapshot: Option<Snapshot>,
+    ) -> (Step, Vec<Diagnostic>) {
         let started = Utc::now();
         let run = async {
+            if let Some(parent) = pair.parents.iter().find(|parent| failed.contains(parent)) {
+                let fault = Diagnostic::failed(
+                    "skipped",
+                    format!("`{}` was left as it is, since it refers to `{parent}`", pair.target.text),
+                );
+                let fix = "tables that refer to each other cannot be replaced one by one; use `--mode merge`";
+                return Err(if request.existing == Existing::Replace { fault.with_fix(fix) } else { fault }.into());
+            }
             let files = [request.settings(), ("mappings/copy.sql".into(), request.mapping(pair))]
                 .into_iter()
                 .chain(pair.models.clone());
@@ -176,8 +205,11 @@ fn for_command_line(fault: Diagnostic) -> Diagnostic {
         fix if fix.contains("allow_empty") => fault.with_fix("if that is meant, pass `--allow-empty`"),
         fix if fix.contains("set `key") => fault.with_fix("name it: `--key COLUMN`"),
         fix if fix.contains("truncate = true") => fault.with_fix("to replace the file, pass `--mode replace`"),
-        fix if fix.contains("model") || fix.contains("`decimal") || fix.contains("set `") => fault.with_note(
-            "here, an option of a file's model is `--from-option NAME=VALUE`, and a column's `format` is `date_format`",
+        fix if fix.contains("duplicates") => {
+            fault.with_fix("choose another `--key`, or write a mapping, which can keep one row of each")
+        }
+        fix if fault.code == BAD_VALUE && fix.contains(" model") => fault.with_note(
+            "here, a model's option is `--from-option NAME=VALUE`, and a column's `format` is `date_format`",
         ),
         _ => fault,
     }

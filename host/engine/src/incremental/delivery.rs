@@ -9,8 +9,11 @@ use eltra_compiler::Query;
 use eltra_connector::{Arrival, Cell, Lookup};
 use eltra_project::{Datastore, Diagnostic, Mapping, Variables};
 
+use glob::Pattern;
+
 use super::overlap::digest;
 use super::position::{Position, Start};
+use crate::for_each::{ANY_CASE, FILE_OPTION};
 use crate::job::Job;
 use crate::load::Target;
 use crate::runner::Runner;
@@ -45,22 +48,22 @@ impl Delivery {
         if select.is_some_and(|select| !select.sources.iter().any(|read| source.means(read))) {
             return Err(fault(format!("the SELECT does not read `{source}`")));
         }
-        let model = engine.model_of(engine.schema_of(&source)?, &source.name, variables)?;
+        let own = Consumed::of(engine, &source, variables)?;
         let is_rival = |name: &&str| {
             let other =
                 engine.project.mapping(name).ok().and_then(|other| Datastore::parse(&other.consume?, variables).ok());
-            *name != mapping.name && other.is_some_and(|other| other.means(&source))
+            *name != mapping.name
+                && other
+                    .and_then(|other| Consumed::of(engine, &other, variables).ok())
+                    .is_some_and(|other| own.overlaps(&other))
         };
-        match model
-            .filter(|model| model.table.facts.has(ARCHIVE_OPTION))
-            .and_then(|_| engine.project.mapping_names().find(is_rival))
-        {
+        match engine.project.mapping_names().filter(|_| own.is_archived).find(is_rival) {
             None => Ok(Some(source)),
             Some(rival) => {
                 let fault = fault(format!(
-                    "`{rival}` also consumes `{source}`, and would miss the files that this one archives"
+                    "`{rival}` also consumes the files of `{source}`, and would miss those that this one archives"
                 ));
-                Err(fault.with_fix("consume them once, into a table that both read, or leave out `archive`"))
+                Err(fault.with_fix("leave out `archive`, or consume them once, into a table that both read"))
             }
         }
     }
@@ -69,12 +72,17 @@ impl Delivery {
         let Some(source) = job.consumed.clone() else { return Ok(None) };
         let mut start = Start::find(runner, job, target).await?;
         start.unplaced.take().map_or(Ok(()), Err)?;
-        let present = present(runner, &source, job.is_forced_full || start.was_dropped).await?;
+        let present = present(runner, &source, start.is_full).await?;
         let mut seen =
             if start.is_full { Default::default() } else { start.positions.seen(runner, &start.position).await? };
         let mut listed = HashSet::new();
         let is_new = |file: &&Arrival| listed.insert(identity(file)) && !seen.take(identity(file));
         let new: Vec<Arrival> = present.only.iter().flatten().filter(is_new).cloned().collect();
+        if job.is_forced_full && new.is_empty() {
+            return Err(
+                Diagnostic::failed("position", format!("`{source}` has no file to load again")).at(&source.span)
+            );
+        }
         start.position.mark = new.last().map(|file| file.name.clone());
         Ok(Some(Self { source, present, new, start }))
     }
@@ -83,8 +91,8 @@ impl Delivery {
         self.start.is_full
     }
 
-    pub(crate) fn files(&self) -> (&Datastore, &[Arrival]) {
-        (&self.source, &self.new)
+    pub(crate) fn files(&self) -> (Datastore, Vec<Arrival>) {
+        (self.source.clone(), self.new.clone())
     }
 
     /// In the target's transaction.
@@ -123,6 +131,34 @@ impl Delivery {
             Position { mark: Some(name.into()), ..fresh },
             files.iter().filter(|file| *file.name <= *name).map(identity).collect(),
         ))
+    }
+}
+
+/// The files that a mapping consumes.
+struct Consumed {
+    place: (String, Option<String>),
+    glob: String,
+    is_archived: bool,
+}
+
+impl Consumed {
+    fn of(engine: &Engine<'_>, source: &Datastore, variables: &Variables) -> Result<Self> {
+        let schema = engine.schema_of(source)?;
+        let options =
+            engine.model_of(schema, &source.name, variables)?.map(|model| model.table.facts).unwrap_or_default();
+        let glob = options.get(FILE_OPTION).map_or_else(|| format!("{}.*", source.name.text), String::from);
+        Ok(Self {
+            place: (schema.server.url.value.clone(), schema.physical.clone()),
+            glob,
+            is_archived: options.has(ARCHIVE_OPTION),
+        })
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        let covers = |one: &str, other: &str| {
+            one == other || Pattern::new(one).is_ok_and(|one| one.matches_with(other, ANY_CASE))
+        };
+        self.place == other.place && (covers(&self.glob, &other.glob) || covers(&other.glob, &self.glob))
     }
 }
 

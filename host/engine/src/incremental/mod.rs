@@ -13,8 +13,9 @@ mod position;
 mod watermark;
 mod window;
 
+use eltra_connector::Arrival;
 use eltra_plugin::Failure;
-use eltra_project::{Origin, Setting};
+use eltra_project::{Datastore, Origin, Setting};
 
 pub use self::commands::PositionChange;
 pub(crate) use self::delivery::Delivery;
@@ -23,7 +24,63 @@ pub use self::position::Position;
 pub(crate) use self::watermark::Watermark;
 pub(crate) use self::window::Window;
 use crate::Result;
+use crate::job::Job;
+use crate::load::Target;
 use crate::modules::{KnowledgeModule, refusal};
+use crate::runner::Runner;
+
+/// What of its sources one run reads.
+pub(crate) enum Increment {
+    All,
+    Window(Box<Window>),
+    Delivery(Box<Delivery>),
+}
+
+impl Increment {
+    pub(crate) async fn open(runner: &mut Runner<'_, '_>, job: &Job<'_>, target: &Target) -> Result<Self> {
+        if let Some(window) = Window::open(runner, job, target).await? {
+            return Ok(Self::Window(window.into()));
+        }
+        Ok(Delivery::open(runner, job, target).await?.map_or(Self::All, |delivery| Self::Delivery(delivery.into())))
+    }
+
+    /// `None` where no position tells.
+    pub(crate) fn is_full(&self) -> Option<bool> {
+        match self {
+            Self::All => None,
+            Self::Window(window) => Some(window.is_full()),
+            Self::Delivery(delivery) => Some(delivery.is_full()),
+        }
+    }
+
+    /// Whether the SELECT may be given fewer rows than the source has.
+    pub(crate) fn is_partial(&self) -> bool {
+        if let Self::Window(window) = self { window.is_partial() } else { self.is_full() == Some(false) }
+    }
+
+    pub(crate) fn window(&mut self) -> Option<&mut Window> {
+        if let Self::Window(window) = self { Some(window) } else { None }
+    }
+
+    /// A source, and the only files of it that are read.
+    pub(crate) fn files(&self) -> Option<(Datastore, Vec<Arrival>)> {
+        if let Self::Delivery(delivery) = self { Some(delivery.files()) } else { None }
+    }
+
+    /// In the target's transaction.
+    pub(crate) async fn save(&self, runner: &mut Runner<'_, '_>) -> Result<()> {
+        match self {
+            Self::All => Ok(()),
+            Self::Window(window) => window.save(runner).await,
+            Self::Delivery(delivery) => delivery.save(runner).await,
+        }
+    }
+
+    /// After the commit.
+    pub(crate) async fn acknowledge(&self, runner: &mut Runner<'_, '_>) -> Result<()> {
+        if let Self::Delivery(delivery) = self { delivery.archive(runner).await } else { Ok(()) }
+    }
+}
 
 /// An incremental load sees only some of the rows, so it cannot tell which others are gone. `key` is the header's.
 pub(crate) fn check_removals(key: &str, ikm: &KnowledgeModule<'_>, settings: &[Setting]) -> Result<()> {

@@ -197,8 +197,6 @@ pub(super) struct Start {
     pub(super) stored: Option<Position>,
     pub(super) position: Position,
     pub(super) is_full: bool,
-    /// Whether a position was stored for a target that has since been dropped.
-    pub(super) was_dropped: bool,
     /// The fault, if the target has rows and nothing says how far they go.
     pub(super) unplaced: Option<Diagnostic>,
 }
@@ -209,16 +207,15 @@ impl Start {
         let fresh = Position::new(runner.engine, job, &target.table)?;
         let mut stored = positions.stored(&fresh);
         // A dropped target has lost what its position says it has. Where a CREATE commits, the position must go first.
-        let stale = stored.take_if(|_| !target.exists);
-        if let Some(stale) = &stale {
-            positions.remove(runner, stale).await?;
+        if let Some(stale) = stored.take_if(|_| !target.exists) {
+            positions.remove(runner, &stale).await?;
         }
         let is_full = job.is_forced_full || stored.is_none();
         let is_unplaced = is_full && !job.is_forced_full && !target.is_empty(runner).await?;
         let unplaced = is_unplaced.then(|| positions.unplaced(job, &fresh));
         positions.prepare(runner).await?;
         let position = stored.clone().filter(|_| !is_full).unwrap_or(fresh);
-        Ok(Self { positions, stored, position, is_full, was_dropped: stale.is_some(), unplaced })
+        Ok(Self { positions, stored, position, is_full, unplaced })
     }
 }
 

@@ -18,7 +18,7 @@ use self::gather::gather;
 pub(crate) use self::target::Target;
 use crate::Result;
 use crate::control::{Control, Schedule};
-use crate::incremental::{Delivery, Window};
+use crate::incremental::Increment;
 use crate::job::Job;
 use crate::modules::refusal;
 use crate::runner::{Runner, Scene};
@@ -34,21 +34,21 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
     if job.needs_empty_target && !target.is_empty(runner).await? {
         return Err(Diagnostic::failed(HAS_ROWS, format!("`{}` has rows", job.target)));
     }
-    let (mut window, delivery) =
-        (Window::open(runner, job, &target).await?, Delivery::open(runner, job, &target).await?);
-    let is_full = match (&window, &delivery) {
-        (Some(window), _) => window.is_full(),
-        (_, Some(delivery)) if delivery.files().1.is_empty() => return Ok(delivery.archive(runner).await.err()),
-        (_, Some(delivery)) => delivery.is_full(),
-        _ => job.is_forced_full || (depends_on_full(job) && target.is_empty(runner).await?),
+    let mut increment = Increment::open(runner, job, &target).await?;
+    let consumed = increment.files();
+    if consumed.as_ref().is_some_and(|(_, files)| files.is_empty()) {
+        return Ok(increment.acknowledge(runner).await.err());
+    }
+    let is_full = match increment.is_full() {
+        Some(is_full) => is_full,
+        None => job.is_forced_full || (depends_on_full(job) && target.is_empty(runner).await?),
     };
     runner.variables.set_full(is_full);
     job.resolve_options(&runner.variables, link.syntax(), is_full)?;
     let (job, settings) = (&*job, &job.settings);
     let mut loader = Loader::new(&job.lkm, settings);
-    (loader.push_filters, loader.consumed) = (job.mapping.push_filters, delivery.as_ref().map(Delivery::files));
-    let (select, rows) = gather(runner, job, &loader, &mut target, window.as_mut()).await?;
-    check_unread(runner, job)?;
+    (loader.push_filters, loader.consumed) = (job.mapping.push_filters, consumed);
+    let (select, rows) = gather(runner, job, &loader, &mut target, increment.window()).await?;
 
     let mapping = Mapping {
         name: job.name.clone(),
@@ -59,7 +59,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         target_is_open: !target.exists && target.model.is_none(),
         rules: Control::rules(&target.table, target.model.as_ref(), link.technology()),
         now,
-        is_incremental: window.as_ref().is_some_and(Window::is_partial) || (delivery.is_some() && !is_full),
+        is_incremental: increment.is_partial(),
         is_reload: job.is_forced_full,
         ..Mapping::default()
     };
@@ -74,16 +74,13 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
     let applied = async {
         savepoint(&link).await?;
         schedule.run(runner, Phase::Prepare).await?;
+        check_unread(runner, job)?;
         if schedule.run(runner, Phase::Check).await? > 0 {
             savepoint(&link).await?;
             has_rejects = link.has_transactions();
         }
         schedule.run(runner, Phase::Apply).await?;
-        match (&window, &delivery) {
-            (Some(window), _) => window.save(runner).await,
-            (_, Some(delivery)) => delivery.save(runner).await,
-            _ => Ok(()),
-        }
+        increment.save(runner).await
     };
     if let Err(fault) = applied.await {
         let blamed = if schedule.has_sent_statement() {
@@ -98,8 +95,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
     }
     runner.commit(&link).await?;
     let finished = schedule.finish(runner).await;
-    let archived = if let Some(delivery) = &delivery { delivery.archive(runner).await } else { Ok(()) };
-    Ok(finished.and(archived).err())
+    Ok(finished.and(increment.acknowledge(runner).await).err())
 }
 
 /// A record that could not be read has no key, so a module that removes missing rows could remove its row.

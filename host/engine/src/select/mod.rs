@@ -25,7 +25,7 @@ pub(crate) struct Loader<'l> {
     settings: &'l [Setting],
     pub(crate) push_filters: bool,
     /// A source of which only these files are read.
-    pub(crate) consumed: Option<(&'l Datastore, &'l [Arrival])>,
+    pub(crate) consumed: Option<(Datastore, Vec<Arrival>)>,
     /// The views that are being read, the outermost first.
     open_views: Vec<String>,
 }

@@ -12,6 +12,7 @@ use super::{Loader, view};
 use crate::Result;
 use crate::feed::Feed;
 use crate::modules::refusal;
+use crate::parts::Part;
 use crate::runner::{Runner, Scene};
 use crate::servers::{Access, Link};
 
@@ -45,7 +46,8 @@ impl Source {
             return Box::pin(view::open(runner, loader, &view, datastore, link, staging)).await;
         }
         let model = datastore.name.find(models.tables, |model| &model.name.text).one().map(|model| model.table);
-        let only = loader.consumed.filter(|(consumed, _)| consumed.means(datastore)).map(|(_, files)| files.into());
+        let only =
+            loader.consumed.as_ref().filter(|(consumed, _)| consumed.means(datastore)).map(|(_, files)| files.clone());
         let lookup = Lookup { model, only, ..Lookup::new(schema.physical.clone(), datastore.name.clone()) };
         let table = link.table(&lookup, datastore).await?;
         if table.columns.is_empty() {
@@ -170,11 +172,11 @@ impl Source {
 }
 
 fn without_columns(datastore: &Datastore, table: &Table) -> Diagnostic {
-    let parts: Vec<(&str, &str)> = table.facts.under(fact::table::PART).collect();
-    let Some((option, value)) = parts.last().and_then(|(_, choice)| choice.split_once('=')) else {
+    let parts = Part::all_of(table);
+    let Some(Part { option, value, .. }) = parts.first() else {
         return Diagnostic::failed("statement", format!("`{datastore}` has no columns")).at(&datastore.span);
     };
-    let names: Vec<&str> = parts.iter().map(|(name, _)| *name).collect();
+    let names: Vec<&str> = parts.iter().map(|part| part.name).collect();
     let fix = format!(
         "`eltra reverse {}` models each; or choose one in a model, as with `{option} = '{value}'`",
         datastore.schema

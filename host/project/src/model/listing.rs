@@ -11,7 +11,7 @@ pub(super) struct Item {
     /// Equal for two versions of it.
     pub(super) key: String,
     pub(super) text: String,
-    /// The text without regard to case, spacing and comments.
+    /// The text without regard to case and spacing.
     pub(super) essence: String,
     pub(super) is_constraint: bool,
     /// What stands on the lines above it, and after it on its own line, less its comma.
@@ -27,8 +27,10 @@ pub(super) struct List {
 }
 
 pub(super) struct Listing {
-    /// Up to the name.
+    /// Up to the name, with any comment after it.
     head: String,
+    /// Any comment before `with`.
+    middle: String,
     pub(super) elements: List,
     pub(super) options: List,
 }
@@ -41,9 +43,14 @@ impl Listing {
             tokens.iter().position(|token| token.kind == Kind::LParen || token.is_word("with")).unwrap_or(tokens.len());
         let mut listing = Self {
             head: statement.part(0..0).to(&tokens[start - 1].span).text().into(),
+            middle: String::new(),
             elements: List::default(),
             options: List::default(),
         };
+        let comment_before = |index: usize| {
+            tokens.get(index).map(|next| between(&tokens[index - 1], next)).filter(|gap| has_comment(gap))
+        };
+        listing.head += &comment_before(start).unwrap_or_default();
         let (mut depth, mut open) = (0, start);
         for (index, token) in tokens.iter().enumerate() {
             depth += i32::from(token.kind == Kind::LParen) - i32::from(token.kind == Kind::RParen);
@@ -52,7 +59,10 @@ impl Listing {
                 (Kind::RParen, 0) if tokens[open - 1].is_word("with") => {
                     listing.options = List::of(&tokens[open..=index])
                 }
-                (Kind::RParen, 0) => listing.elements = List::of(&tokens[open..=index]),
+                (Kind::RParen, 0) => {
+                    (listing.elements, listing.middle) =
+                        (List::of(&tokens[open..=index]), comment_before(index + 1).unwrap_or_default())
+                }
                 _ => {}
             }
         }
@@ -62,16 +72,13 @@ impl Listing {
     pub(super) fn text(&self) -> String {
         let options = self.options.text().map(|options| format!(" with {options}"));
         let elements = self.elements.text().map(|elements| format!(" {elements}"));
-        format!("{}{}{}", self.head, elements.unwrap_or_default(), options.unwrap_or_default())
+        format!("{}{}{}{}", self.head, elements.unwrap_or_default(), self.middle, options.unwrap_or_default())
     }
 }
 
 impl List {
     /// The tokens have the brackets.
     fn of(tokens: &[Token]) -> Self {
-        let between = |one: &Token, next: &Token| {
-            one.span.file.text[one.span.bytes.end..next.span.bytes.start.max(one.span.bytes.end)].to_owned()
-        };
         let (mut list, mut depth, mut start) = (Self::default(), 0, 1);
         for (index, token) in tokens.iter().enumerate().skip(1) {
             depth += i32::from(token.kind == Kind::LParen) - i32::from(token.kind == Kind::RParen);
@@ -86,6 +93,15 @@ impl List {
             }
         }
         list.end_line();
+        // `"a"` and `"A"` are two columns.
+        let keys: Vec<String> = list.items.iter().map(|item| item.key.clone()).collect();
+        for item in list
+            .items
+            .iter_mut()
+            .filter(|item| !item.is_constraint && keys.iter().filter(|key| **key == item.key).count() > 1)
+        {
+            item.key = item.text.split('"').nth(1).unwrap_or(&item.key).into();
+        }
         list
     }
 
@@ -113,6 +129,17 @@ impl List {
             self.rest += "\n";
         }
         self.items.insert(position, Item { lead, trail: String::new(), ..item.clone() });
+    }
+
+    /// The comments on the lines above it stay.
+    pub(super) fn remove(&mut self, key: &str) {
+        let Some(position) = self.items.iter().position(|item| item.key == key) else { return };
+        let Item { lead, trail, .. } = self.items.remove(position);
+        let comments = [lead.trim_end(), &trail].into_iter().filter(|text| has_comment(text)).collect::<String>();
+        let after = self.items.get_mut(position).map_or(&mut self.rest, |next| &mut next.lead);
+        if !comments.is_empty() {
+            *after = [comments.as_str(), if after.contains('\n') { "" } else { "\n" }, after].concat();
+        }
     }
 
     pub(super) fn replace(&mut self, item: &Item) {
@@ -143,7 +170,9 @@ impl Item {
     fn of(tokens: &[Token], lead: String) -> Self {
         let word =
             |token: &Token| token.name().map_or_else(|| token.span.text().to_owned(), |name| name.text.to_lowercase());
-        let essence = tokens.iter().map(word).collect::<Vec<_>>().join(" ");
+        // With a comment in it, it is the author's.
+        let comments = tokens.windows(2).map(|pair| between(&pair[0], &pair[1])).filter(|gap| has_comment(gap));
+        let essence = tokens.iter().map(word).chain(comments).collect::<Vec<_>>().join(" ");
         let is_constraint = CONSTRAINT_WORDS.iter().any(|start| tokens[0].is_word(start));
         let key = match tokens {
             [first, name, ..] if first.is_word("constraint") => format!("constraint {}", word(name)),
@@ -154,4 +183,12 @@ impl Item {
         let text = tokens[0].span.to(&tokens[tokens.len() - 1].span).text().into();
         Self { key, text, essence, is_constraint, lead, trail: String::new() }
     }
+}
+
+fn between(one: &Token, next: &Token) -> String {
+    one.span.file.text[one.span.bytes.end..next.span.bytes.start.max(one.span.bytes.end)].into()
+}
+
+fn has_comment(gap: &str) -> bool {
+    !gap.trim().is_empty()
 }

@@ -1,15 +1,16 @@
 //! Models: statements that say more of a table or a file than its server can, and that define views and macros.
 
 mod listing;
+mod merge;
 mod parser;
 mod revise;
 mod write;
 
 use eltra_sql::{Name, Rule, Table, Technology};
 
-pub use self::revise::Revision;
+pub use self::revise::{Found, Revision};
 pub use self::write::model_text;
-use crate::{Diagnostic, Faults, Located, Span, Token, Tokens, Variables};
+use crate::{Diagnostic, Faults, Located, SourceFile, Span, Token, Tokens, Variables};
 
 /// Those of one logical schema.
 #[derive(Default)]
@@ -101,4 +102,16 @@ impl Models {
         }
         Ok(())
     }
+}
+
+fn models_in(file: SourceFile, variables: &Variables) -> (Models, Faults) {
+    let (mut models, mut faults) = Default::default();
+    parse(&Span::whole(file.into()), variables, &mut models, &mut faults);
+    (models, faults)
+}
+
+fn model_in(text: &str, variables: &Variables) -> Result<Model, Faults> {
+    let (mut models, faults) = models_in(SourceFile::new("the new model", text), variables);
+    let not_one = || Diagnostic::failed("syntax", "the model is not one statement").into();
+    faults.or(models.tables.pop())?.filter(|model| model.statement.text() == text).ok_or_else(not_one)
 }

@@ -6,9 +6,10 @@ use eltra_connector::{Error, Result};
 
 use super::Layout;
 use super::tokenize::{Tokenizer, UNCLOSED_QUOTE};
+use crate::codes::RecordCodes;
 use crate::folder::DataFile;
 use crate::format::malformed;
-use crate::read::{RecordCodes, Records, Span};
+use crate::read::{Records, Span};
 use crate::spelling::Mark;
 use crate::table::FileTable;
 use crate::text::{Charset, Input};

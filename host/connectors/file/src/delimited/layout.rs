@@ -4,9 +4,9 @@ use eltra_connector::{Class, Error, Result};
 
 use super::Dialect;
 use super::tokenize::{Tokenizer, UNCLOSED_QUOTE};
+use crate::codes::RecordCodes;
 use crate::format::MOST_COLUMNS;
 use crate::header::{self, Record, SAMPLE_RECORDS, names};
-use crate::read::RecordCodes;
 use crate::spelling::Mark;
 use crate::table::FileTable;
 use crate::text::Separator;
@@ -138,6 +138,7 @@ impl Guess {
     }
 
     fn into_layout(self, start: usize, table: &FileTable) -> Result<Layout> {
+        header::check_declared(&self.records, self.header, table)?;
         let is_sniffed = table.options.header.is_none() && !table.modelled;
         if is_sniffed && self.header.is_some_and(|at| header::is_doubtful(&self.records, at, self.dialect.padded)) {
             let error = Error::new(Class::Value, "the first line could be a title, or the name of the only column");

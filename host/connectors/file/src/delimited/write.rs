@@ -3,9 +3,9 @@
 use eltra_connector::{Cell, Misfit, Result};
 
 use super::sniff;
+use crate::codes::RecordCodes;
 use crate::format::extension;
 use crate::options::invalid;
-use crate::read::RecordCodes;
 use crate::text::CHUNK_BYTES;
 use crate::write::{Encoder, Slot, Writing};
 
@@ -59,6 +59,8 @@ struct Quoting {
     quote: Option<u8>,
     /// The bytes that a field cannot hold unquoted.
     special: [bool; 256],
+    /// Those of them that are the file's own.
+    own: Vec<u8>,
     null: Vec<u8>,
     /// Whether a number or a date could need quotes.
     may_touch_values: bool,
@@ -67,14 +69,13 @@ struct Quoting {
 impl Quoting {
     fn new(quote: Option<u8>, separators: [&str; 2], null: Option<&str>) -> Self {
         let mut special = [false; 256];
-        let own = separators.concat().into_bytes().into_iter().chain(quote).chain(*b"\r\n");
-        // Others too, where a reader that sniffs could take them for the delimiter, or for the end of the file.
-        own.chain(quote.map_or(&[][..], |_| b",;\t|\x1a").iter().copied())
-            .for_each(|byte| special[usize::from(byte)] = true);
+        let own: Vec<u8> = separators.concat().into_bytes().into_iter().chain(quote).chain(*b"\r\n").collect();
+        // In text others too, where a reader that sniffs could take them for the delimiter, or for the end of the file.
+        own.iter().chain(quote.map_or(&[][..], |_| b",;\t|\x1a")).for_each(|byte| special[usize::from(*byte)] = true);
         let is_in_values = |byte: u8| byte.is_ascii_alphanumeric() || b" +-.:\\".contains(&byte);
         let may_touch_values =
             null.is_some() || (0..=u8::MAX).any(|byte| special[usize::from(byte)] && is_in_values(byte));
-        Self { quote, special, null: null.unwrap_or_default().into(), may_touch_values }
+        Self { quote, special, own, null: null.unwrap_or_default().into(), may_touch_values }
     }
 
     #[inline(always)]
@@ -86,7 +87,7 @@ impl Quoting {
             _ => {
                 let start = out.len();
                 slot.spell(cell, out)?;
-                if self.is_needed(&out[start..]) {
+                if out[start..] == self.null || out[start..].iter().any(|byte| self.own.contains(byte)) {
                     let spelt = out.split_off(start);
                     return self.write(&spelt, out);
                 }

@@ -12,9 +12,10 @@ use eltra_connector::{Error, Result};
 use self::layout::{Cut, Layout};
 pub(crate) use self::propose::{is_likely, survey};
 pub(crate) use self::write::encoder;
+use crate::codes::RecordCodes;
 use crate::folder::DataFile;
 use crate::format::malformed;
-use crate::read::{Parse, Reader, RecordCodes, Records, Span};
+use crate::read::{Parse, Reader, Records, Span};
 use crate::table::FileTable;
 use crate::text::{CHUNK_BYTES, Charset, Input, Separator};
 

@@ -3,8 +3,8 @@
 use eltra_connector::{Cell, Misfit, Result};
 
 use super::layout::{Layout, REST_OF_LINE};
+use crate::codes::RecordCodes;
 use crate::options::invalid;
-use crate::read::RecordCodes;
 use crate::text::{Charset, Separator};
 use crate::write::{Encoder, Writing};
 
@@ -63,7 +63,9 @@ fn check(text: &[u8], null: Option<&str>, end: &str) -> Result<(), Misfit> {
         }
         [b' ', ..] | [.., b' '] => Err("the spaces around it would be taken for padding; trim it in the SELECT"),
         _ if memchr::memchr2(b'\n', b'\r', text).is_some() => Err("it has a line break"),
-        _ if !matches!(end, "" | "\n" | "\r\n") && Separator(end.into()).find(text).is_some() => {
+        _ if !matches!(end, "" | "\n" | "\r\n")
+            && Separator(end.into()).find(&[text, end.as_bytes()].concat()) != Some(text.len()) =>
+        {
             Err("it holds the `record_separator`")
         }
         _ => Ok(()),

@@ -17,15 +17,20 @@ use self::pick::Picker;
 use self::split::Piece;
 pub(crate) use self::write::{encoder, write_cell};
 use crate::folder::DataFile;
-use crate::format::{MOST_COLUMNS, Survey, too_wide};
+use crate::format::{MOST_COLUMNS, Survey, malformed, too_wide};
 use crate::path;
 use crate::read::{Parse, Reader, Scan, threads};
 use crate::table::FileTable;
 
-/// A path with no `/` may have dots between its steps, as in JSONPath.
+/// A path with no `/` on its way down may have dots between its steps, as in JSONPath.
 fn with_slashes(path: &str) -> String {
     let plain = path.trim().trim_start_matches('$').replace("[*]", "").replace("[]", "");
-    if plain.contains('/') || plain == ".." { plain } else { plain.trim_start_matches('.').replace('.', "/") }
+    let (up, down) = plain.split_at(plain.len() - plain.trim_start_matches("../").len());
+    if down.contains('/') || down == ".." {
+        plain
+    } else {
+        [up, &down.trim_start_matches('.').replace('.', "/")].concat()
+    }
 }
 
 fn steps(table: &FileTable) -> Vec<String> {
@@ -79,9 +84,36 @@ fn names_in(piece: &Piece, steps: &[String]) -> Vec<String> {
 
 pub(crate) fn open(table: &FileTable, file: &DataFile) -> Result<Reader> {
     let picker = Arc::new(Picker::new(table, steps(table))?);
+    check_path(table, file, &picker)?;
     let mut pieces = split::pieces(table, file, picker.streamed_steps())?;
     Ok(Box::new(move || {
         let picker = picker.clone();
         Ok(pieces()?.map(|piece| Box::new(move || Ok(picker.parse(piece))) as Parse))
     }))
+}
+
+/// Some records may lack the first step that is taken within a record, but if all do, the path is wrong.
+fn check_path(table: &FileTable, file: &DataFile, picker: &Picker) -> Result<()> {
+    let (steps, mut lacked) = (steps(table), None);
+    let mut pieces =
+        if steps.is_empty() { return Ok(()) } else { split::pieces(table, file, picker.streamed_steps())? };
+    while let Some(piece) = pieces()? {
+        for (range, _, passed) in piece.records(&piece.bytes) {
+            let (Some(step), mut is_met) = (steps.get(passed), false) else { return Ok(()) };
+            let record = str::from_utf8(&piece.bytes[range]).unwrap_or_default();
+            let walked = walk::rows(record, &[], &mut |_, object| {
+                walk::members(object, |name, _| {
+                    is_met |= name.eq_ignore_ascii_case(step);
+                    Ok(())
+                })
+            });
+            if is_met {
+                return Ok(());
+            }
+            lacked = lacked.or(walked.ok().map(|()| step));
+        }
+    }
+    lacked.map_or(Ok(()), |step| {
+        Err(malformed(format!("the `path` leads to `{step}`, and no object has that")).at(&file.shown))
+    })
 }

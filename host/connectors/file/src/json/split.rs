@@ -38,10 +38,17 @@ impl Piece {
     }
 }
 
-/// Whether the text starts with a whole object on one line, and so may be JSON Lines.
-pub(super) fn starts_with_line(sample: &[u8]) -> bool {
+/// By the file's name, or else by a whole object on the first line of its `sample`.
+pub(super) fn is_lines(name: &str, sample: &[u8]) -> bool {
     let first = sample.trim_ascii_start().split(|byte| *byte == b'\n').next().unwrap_or_default();
-    first.starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(first).is_ok()
+    match first {
+        [b'[', ..] => false,
+        _ => {
+            matches!(&*extension(name), "jsonl" | "ndjson")
+                || first.is_empty()
+                || serde_json::from_slice::<IgnoredAny>(first).is_ok()
+        }
+    }
 }
 
 /// A document is cut no deeper than the `steps` lead.
@@ -49,8 +56,8 @@ pub(super) fn pieces(table: &FileTable, file: &DataFile, steps: &[String]) -> Re
     let mut input = Input::open(file, table.options.encoding)?;
     input.fill(CHUNK_BYTES)?;
     let (start, end) = (input.buffer.trim_ascii(), Separator::line_feed());
-    let is_named_so = matches!(&*extension(&file.name), "jsonl" | "ndjson") && !start.starts_with(b"[");
-    if is_named_so || (starts_with_line(start) && start.contains(&b'\n')) {
+    // One line alone may as well be a document.
+    if is_lines(&file.name, start) && (start.contains(&b'\n') || extension(&file.name) != "json") {
         return Ok(Box::new(move || {
             let (chunk, charset) = (input.records(CHUNK_BYTES, &end, |bytes| end.last_end(bytes))?, input.charset);
             Ok(chunk.map(|(bytes, first_line)| Piece { bytes, charset, first_line, found: None }))

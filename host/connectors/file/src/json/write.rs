@@ -4,19 +4,14 @@ use eltra_connector::{Cell, Misfit, Result};
 use eltra_sql::Type;
 use serde::de::IgnoredAny;
 
-use super::split::starts_with_line;
+use super::split::is_lines;
 use super::{steps, with_slashes};
-use crate::format::{extension, malformed};
+use crate::format::malformed;
 use crate::options::{invalid, option};
 use crate::write::{Encoder, Slot, Writing};
 
 pub(crate) fn encoder(writing: &Writing) -> Result<Encoder> {
-    let is_lines = |sample: &[u8]| {
-        let is_named_so =
-            matches!(&*extension(&writing.name), "jsonl" | "ndjson") && !sample.trim_ascii().starts_with(b"[");
-        is_named_so || sample.trim_ascii().is_empty() || starts_with_line(sample)
-    };
-    if writing.old.as_ref().is_some_and(|old| !is_lines(&old.buffer)) {
+    if writing.old.as_ref().is_some_and(|old| !is_lines(&writing.name, &old.buffer)) {
         return Err(malformed("rows can be added only to JSON Lines, and this is a document").at(&writing.name));
     }
     let nested = || invalid("JSON is written flat, so a `path` can only be the name of a column's member");

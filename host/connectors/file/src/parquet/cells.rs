@@ -156,7 +156,7 @@ fn cell<'a>(array: &'a ArrayRef, index: usize, wanted: Type, scratch: &'a mut St
             *scratch = json(array, index)?;
             Cell::Text(scratch)
         }
-        _ => return Err("Eltra has no type for it"),
+        _ => return Err("Eltra has no type for an interval; leave its column out of the SELECT"),
     })
 }
 

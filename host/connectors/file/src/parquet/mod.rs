@@ -22,6 +22,8 @@ use crate::text::CHUNK_BYTES;
 
 /// On a column that is a list, a map or a struct, and is read as JSON.
 const NESTED: &str = "nested";
+/// On a column of the old timestamps, whose nanoseconds are not read.
+const INT96: &str = "int96";
 const MOST_BATCH_ROWS: usize = 4096;
 
 pub(crate) fn survey(table: &FileTable) -> Result<Survey> {
@@ -38,8 +40,16 @@ pub(crate) fn open(table: &FileTable, file: &DataFile, wanted: &[usize]) -> Resu
     let fields: Arc<[usize]> = fields.iter().map(|field| roots.binary_search(field).unwrap_or(0)).collect();
 
     let groups = metadata.metadata().row_groups();
-    let row_bytes =
-        groups.iter().map(|group| group.total_byte_size().max(0) / group.num_rows().max(1)).max().unwrap_or(0);
+    let row_bytes = groups.iter().map(|group| {
+        // In a dictionary, a long text is there just once.
+        let texts = group
+            .columns()
+            .iter()
+            .filter_map(|column| column.unencoded_byte_array_data_bytes())
+            .fold(0, i64::saturating_add);
+        group.total_byte_size().max(texts).max(0) / group.num_rows().max(1)
+    });
+    let row_bytes = row_bytes.max().unwrap_or(0);
     let batch_rows = (CHUNK_BYTES / (row_bytes as usize).max(roots.len() * 8).max(1)).clamp(1, MOST_BATCH_ROWS);
     let (mask, mut left) =
         (ProjectionMask::roots(metadata.parquet_schema(), roots), metadata.metadata().file_metadata().num_rows());
@@ -62,8 +72,6 @@ pub(crate) fn open(table: &FileTable, file: &DataFile, wanted: &[usize]) -> Resu
 fn metadata(file: &DataFile) -> Result<ArrowReaderMetadata> {
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let plain = ArrowReaderMetadata::load(&file.open()?, options).map_err(invalid_parquet)?;
-    let is_int96 =
-        |root: &parquet::schema::types::Type| root.is_primitive() && root.get_physical_type() == Physical::INT96;
     let roots = plain.parquet_schema().root_schema().get_fields();
     if !roots.iter().any(|root| is_int96(root)) {
         return Ok(plain);
@@ -77,10 +85,18 @@ fn metadata(file: &DataFile) -> Result<ArrowReaderMetadata> {
     ArrowReaderMetadata::try_new(plain.metadata().clone(), options).map_err(invalid_parquet)
 }
 
+fn is_int96(root: &parquet::schema::types::Type) -> bool {
+    root.is_primitive() && root.get_physical_type() == Physical::INT96
+}
+
 fn columns(metadata: &ArrowReaderMetadata) -> Result<Vec<Column>> {
     let (fields, roots) = (metadata.schema().fields(), metadata.parquet_schema().root_schema().get_fields());
     if fields.len() > MOST_COLUMNS {
         return Err(too_wide());
+    }
+    let mut taken = std::collections::HashSet::new();
+    if let Some(twin) = fields.iter().find(|field| !taken.insert(field.name())) {
+        return Err(malformed(format!("it has two columns named `{}`", twin.name())));
     }
     let columns = fields.iter().zip(roots).map(|(field, root)| {
         let ty = match root.get_basic_info().logical_type_ref() {
@@ -90,6 +106,7 @@ fn columns(metadata: &ArrowReaderMetadata) -> Result<Vec<Column>> {
             _ => cells::type_of(field.data_type()),
         };
         let mut column = Column::new(field.name(), ty);
+        column.facts.flag(INT96, is_int96(root));
         column.facts.flag(NESTED, field.data_type().is_nested());
         column.facts.flag(fact::column::UNTYPED, field.data_type().is_null());
         column

@@ -15,7 +15,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type as Node;
 
-use super::NESTED;
+use super::{INT96, NESTED};
 use crate::format::malformed;
 use crate::read::{Loading, Next, Scan, threads};
 use crate::write::{Numbered, Output, Writing};
@@ -152,10 +152,9 @@ fn digits(cell: Cell<'_>) -> (usize, usize) {
 impl Shape {
     fn of(writing: &Writing) -> Result<Self> {
         let (mut columns, mut given) = (writing.table.columns.clone(), writing.given.clone());
-        if let Some(nested) = columns.iter().find(|column| column.facts.has(NESTED)) {
-            return Err(
-                malformed("rows cannot be added to a Parquet file with a nested column").in_column(&nested.name)
-            );
+        if let Some(nested) = columns.iter().find(|column| column.facts.has(NESTED) || column.facts.has(INT96)) {
+            return Err(malformed("rows cannot be added to a Parquet file with a nested column, or one of INT96")
+                .in_column(&nested.name));
         }
         for (column, slot) in columns.iter_mut().zip(&writing.slots) {
             column.ty = match (column.ty, slot.column.ty) {

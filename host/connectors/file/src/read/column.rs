@@ -10,6 +10,8 @@ use super::{Kind, Records};
 use crate::options::Options;
 use crate::spelling::{Mark, Open, Order, Pattern, Reading};
 
+const SET_DECIMAL: &str = "set `decimal = '.'` or `decimal = ','` in the file's model";
+
 /// Reads one column of a table. The threads of a scan share it.
 pub(crate) struct ColumnReader {
     /// With the type that the text is read as: the model's, or else the one that the caller wants.
@@ -18,6 +20,7 @@ pub(crate) struct ColumnReader {
     checks_type: bool,
     pattern: Option<Pattern>,
     open: AtomicU8,
+    is_mark_stated: bool,
 }
 
 /// One field of the records from some row on.
@@ -33,6 +36,8 @@ pub(crate) enum Stop {
     Refused(Error),
     /// The readings that are open disagree on it. The rest of the column may settle them.
     Ambiguous,
+    /// It casts doubt on how other values were read, so it is not enough to reject it.
+    Conflict(Error),
 }
 
 impl From<Error> for Stop {
@@ -53,6 +58,7 @@ impl ColumnReader {
             checks_type: ty != wanted,
             pattern: Pattern::of(column, ty, options)?,
             open: AtomicU8::new(open.0),
+            is_mark_stated: options.decimal.is_some(),
         })
     }
 
@@ -104,7 +110,7 @@ impl ColumnReader {
                 None if fields.of.is_json && self.column.ty == Type::Json => {
                     builder.push(Cell::Text(&serde_json::json!(text).to_string())).map_err(Stop::Refused)
                 }
-                None => self.add_unusual(text.trim(), kind, builder, &mut spelt, &mut converted),
+                None => self.add_unusual(text.trim(), kind, fields.of.usual_mark, builder, &mut spelt, &mut converted),
             };
             added.map_err(|stop| (row, text.trim(), stop))?;
         }
@@ -126,6 +132,7 @@ impl ColumnReader {
         &self,
         text: &str,
         kind: Kind,
+        usual: Option<Mark>,
         builder: &mut ColumnBuilder,
         spelt: &mut String,
         converted: &mut String,
@@ -137,7 +144,7 @@ impl ColumnReader {
             _ if text.is_empty() => Cell::Null,
             _ if kind == Kind::Error => return Err(self.refuse(text, "the cell holds an error").into()),
             _ if ty.is_number() && kind == Kind::Literal => Cell::Text(text),
-            _ if ty.is_number() => self.number(text, spelt)?,
+            _ if ty.is_number() => self.number(text, usual, spelt)?,
             _ if ty.is_calendar() => self.moment(text, kind == Kind::Literal)?,
             (Type::Time { .. }, Some(pattern)) => {
                 let clock = pattern.read_time(text).filter(|clock| !clock.finer && clock.offset.is_none());
@@ -152,12 +159,25 @@ impl ColumnReader {
         Ok(self.add(cell, builder, converted)?)
     }
 
-    fn number<'a>(&self, text: &str, scratch: &'a mut String) -> Result<Cell<'a>, Stop> {
+    fn number<'a>(&self, text: &str, usual: Option<Mark>, scratch: &'a mut String) -> Result<Cell<'a>, Stop> {
         let mark = self.agreed(|mark: Mark| mark.read(text, &mut String::new()).map(|cell| cell.to_string()))?;
+        let under = |mark: Mark| mark.read(text, &mut String::new()).map(|cell| cell.to_string());
+        let against = usual.filter(|usual| Some(*usual) != mark && !self.is_mark_stated);
         match mark.and_then(|mark| mark.read(text, scratch)) {
+            // One stray `7,5` between commas must not make 1500 of every `1.500`.
+            Some(cell @ Cell::Integer(whole))
+                if let Some(other) = against.and_then(under).filter(|other| *other != whole.to_string()) =>
+            {
+                let message = format!(
+                    "{} is {other} in such a file, but {cell} by the column's other values",
+                    Error::excerpt(text)
+                );
+                Err(Stop::Conflict(Error::new(Class::Value, message).with_fix(SET_DECIMAL)))
+            }
             Some(cell) => Ok(cell),
-            None if Mark::ALL.iter().any(|mark| mark.read(text, &mut String::new()).is_some()) => {
-                Err(self.refuse(text, "its decimal mark is not that of the column").into())
+            None if Mark::ALL.iter().any(|mark| under(*mark).is_some()) => {
+                let error = self.refuse(text, "its decimal mark is not that of the column");
+                Err(if self.is_mark_stated { error.into() } else { Stop::Conflict(error.with_fix(SET_DECIMAL)) })
             }
             None => Err(self.refuse(text, "it is not a number").into()),
         }
@@ -175,9 +195,10 @@ impl ColumnReader {
                 Some(moment) => moment,
                 None if let Some(distant) = Moment::parse_distant(text) => distant,
                 None if Order::ALL.iter().any(|order| order.read(text).is_some()) => {
-                    return Err(self
-                        .refuse(text, "its day and month are not in the order of the column's other dates")
-                        .into());
+                    let error = self.refuse(text, "its day and month are not in the order of the column's other dates");
+                    return Err(Stop::Conflict(
+                        error.with_fix("say which order is right: give the column a `format` in a model"),
+                    ));
                 }
                 None => {
                     let fix = "if it is one, give the column a `format` in a model";
@@ -214,6 +235,10 @@ impl ColumnReader {
         Open(self.open.load(Ordering::Relaxed))
     }
 
+    pub(crate) fn name(&self) -> &str {
+        &self.column.name
+    }
+
     pub(crate) fn is_settled(&self) -> bool {
         self.open().is_settled()
             || self.pattern.is_some()
@@ -247,7 +272,7 @@ impl ColumnReader {
             }
             let readings =
                 Mark::ALL.iter().filter_map(|mark| mark.read(text, &mut String::new()).map(|cell| cell.to_string()));
-            (readings.collect(), "set `decimal = '.'` or `decimal = ','` in the file's model".to_owned())
+            (readings.collect(), SET_DECIMAL.to_owned())
         } else {
             let orders = || self.open().readings::<Order>();
             let formats: Vec<String> = orders().map(|order| format!("`format = '{}'`", order.pattern(text))).collect();

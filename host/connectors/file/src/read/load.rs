@@ -19,7 +19,7 @@ pub(crate) async fn load(
     keeps_rejects: bool,
     sink: &mut dyn RowSink,
 ) -> Result<Tally> {
-    let mut rejects = (keeps_rejects && table.options.rejects).then(|| Rejects::new(&table));
+    let mut rejects = (keeps_rejects && table.options.rejects).then(|| Rejects::new(&table)).transpose()?;
     let (mut scan, mut tally) = (Loading::start(&table, wanted)?, Tally::default());
     while let Some(Loading { batch, file, filtered, rejected }) = scan.next().await? {
         tally.rows += batch.count();
@@ -129,6 +129,9 @@ impl Load {
             match reader.read(Rest { of: records, field: records.field_of(*position), from }, builder) {
                 Ok(()) => return Ok(None),
                 Err((row, text, Stop::Refused(error))) => return Ok(Some((row, with_null_hint(error, text)))),
+                Err((row, _, Stop::Conflict(error))) => {
+                    return Err(error.in_column(reader.name()).at(file.place(records.origins[row].line)));
+                }
                 // That is no fault of the row, so it is never rejected.
                 Err((row, text, Stop::Ambiguous)) => {
                     self.settle(reader)?;

@@ -14,8 +14,8 @@ mod scan;
 
 use eltra_connector::Result;
 pub(crate) use load::{Loading, load};
-pub(crate) use profile::{pin, sniff};
-pub(crate) use records::{Kind, RecordCodes, Records, Span, undecodable};
+pub(crate) use profile::{MARK, pin, sniff};
+pub(crate) use records::{Kind, Records, Span, undecodable};
 pub(crate) use scan::{Scan, count, has_rows, piped, threads};
 
 /// Gives one thing after another, and then `None`.

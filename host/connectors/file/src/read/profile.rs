@@ -23,6 +23,9 @@ pub(crate) fn sniff(table: &Arc<FileTable>, names: &[String]) -> Result<Vec<Colu
     Ok(names.iter().zip(profiles).map(|(name, (profile, _))| profile.column(name)).collect())
 }
 
+/// On a pinned column: the decimal mark of its values, or nothing where that is in doubt.
+pub(crate) const MARK: &str = "mark";
+
 /// The table with its columns typed, and with the spellings that they all keep to as its options.
 pub(crate) fn pin(table: &Arc<FileTable>) -> Result<FileTable> {
     let (mut pinned, mut marks) = (FileTable::clone(table), Vec::new());
@@ -32,8 +35,9 @@ pub(crate) fn pin(table: &Arc<FileTable>) -> Result<FileTable> {
         if !table.modelled {
             column.ty = ty;
         }
-        if ty.is_number() && profile.marks.is_settled() {
-            marks.extend(profile.marks.readings::<Mark>());
+        if let Some(mark) = profile.mark().filter(|_| ty.is_number()) {
+            column.facts.set(MARK, mark.map_or("", Mark::sign));
+            marks.push(mark);
         }
         let is_open = ty.is_calendar() && Pattern::of(column, ty, &table.options)?.is_none();
         if let Some(format) = habit.format(profile.orders).filter(|_| is_open) {
@@ -41,9 +45,9 @@ pub(crate) fn pin(table: &Arc<FileTable>) -> Result<FileTable> {
         }
     }
     marks.dedup();
-    if let [mark] = marks[..] {
+    if let [Some(mark)] = marks[..] {
         pinned.options.decimal = Some(mark);
-        set_option(&mut pinned.found, "decimal", if mark == Mark::Point { '.' } else { ',' });
+        set_option(&mut pinned.found, "decimal", mark.sign());
     }
     Ok(pinned)
 }
@@ -59,7 +63,8 @@ fn profiles(table: &Arc<FileTable>, positions: Vec<usize>, with_habits: bool) ->
     let mut scan = Scan::of(table, positions.clone(), move |chunk| {
         let records = chunk.records()?;
         let profile = |position: &usize| {
-            let profile = blank.of(records.values(*position), pattern.as_ref());
+            let profile =
+                Profile { usual: records.usual_mark, ..blank }.of(records.values(*position), pattern.as_ref());
             let dates = records.values(*position).take_while(|_| with_habits && profile.orders != Open::NONE);
             (profile, DateHabit::of(dates.map(|(text, _)| text)))
         };
@@ -84,6 +89,9 @@ struct Profile {
     nested: bool,
     boolean: bool,
     marks: Open,
+    usual: Option<Mark>,
+    /// Whether a number was spelt so that the marks read it differently.
+    is_doubtful: bool,
     /// The marks under which every value is a 64-bit integer.
     integers: Open,
     exceeds_double: bool,
@@ -101,6 +109,8 @@ impl Profile {
             nested: false,
             boolean: true,
             marks,
+            usual: None,
+            is_doubtful: false,
             integers: marks,
             exceeds_double: false,
             orders: Open::all::<Order>(),
@@ -159,6 +169,7 @@ impl Profile {
                     }
                     true
                 });
+                self.is_doubtful |= !self.marks.is_settled() && text.contains(['.', ',']);
             }
         }
     }
@@ -190,6 +201,8 @@ impl Profile {
         self.has_values |= other.has_values;
         self.nested |= other.nested;
         self.boolean &= other.boolean;
+        self.usual = other.usual;
+        self.is_doubtful |= other.is_doubtful;
         self.marks.0 &= other.marks.0;
         self.integers.0 &= other.integers.0;
         self.exceeds_double |= other.exceeds_double;
@@ -197,6 +210,14 @@ impl Profile {
         self.has_times |= other.has_times;
         self.zoned |= other.zoned;
         self.unzoned |= other.unzoned;
+    }
+
+    /// As a read would decide it: `Some(None)` if that would ask, and `None` if no value has a mark.
+    fn mark(&self) -> Option<Option<Mark>> {
+        match self.marks.readings().next() {
+            only if self.marks.is_settled() => Some(only),
+            _ => self.is_doubtful.then(|| self.usual.filter(|usual| *usual == Mark::Point)),
+        }
     }
 
     fn is_text(&self) -> bool {

@@ -4,11 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
-use eltra_connector::{Error, Result};
-use eltra_sql::Column;
+use eltra_connector::Error;
 
 use crate::format::malformed;
-use crate::options::{invalid, option};
 use crate::spelling::Mark;
 use crate::text::{CHUNK_BYTES, Charset};
 
@@ -210,30 +208,4 @@ fn retain<T>(items: &mut Vec<T>, width: usize, is_kept: &[bool]) {
 pub(crate) fn undecodable() -> Error {
     malformed("the text is not UTF-8, or not in the model's encoding")
         .with_fix("save the file as UTF-8, or give its model an `encoding`, such as 'windows-1252'")
-}
-
-/// In a file that mixes record types, the column that tells them apart, and the codes of this table's.
-#[derive(Clone)]
-pub(crate) struct RecordCodes {
-    pub(crate) position: usize,
-    codes: Vec<String>,
-}
-
-impl RecordCodes {
-    pub(crate) fn of(columns: &[Column]) -> Result<Option<Self>> {
-        let mut coded = columns.iter().enumerate().filter_map(|(position, column)| {
-            let codes = option(&column.facts, "record_code")?.split(';').map(|code| code.trim().into()).collect();
-            Some(Self { position, codes })
-        });
-        let first = coded.next();
-        if coded.next().is_some() {
-            Err(invalid("only one column of a model can have a `record_code`"))
-        } else {
-            Ok(first)
-        }
-    }
-
-    pub(crate) fn admits(&self, field: &[u8]) -> bool {
-        self.codes.iter().any(|code| code.as_bytes() == field.trim_ascii())
-    }
 }

@@ -18,6 +18,10 @@ impl Reading for Mark {
 }
 
 impl Mark {
+    pub(crate) fn sign(self) -> &'static str {
+        if self == Self::Point { "." } else { "," }
+    }
+
     /// The mark that goes with a delimiter in the files that spreadsheets save.
     pub(crate) fn usual_with(delimiter: &str) -> Option<Self> {
         match delimiter {

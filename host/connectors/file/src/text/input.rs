@@ -44,7 +44,7 @@ impl Input {
             let count = self.reader.by_ref().take(missing as u64).read_to_end(&mut self.buffer);
             self.ended = count.map_err(|error| self.file.unreadable(error))? < missing;
             // Old DOS programs mark the end of a file with Ctrl-Z.
-            if self.ended && self.buffer.ends_with(b"\n\x1a") {
+            if self.ended && (self.buffer.ends_with(b"\n\x1a") || self.buffer == b"\x1a") {
                 self.buffer.pop();
             }
         }
@@ -106,7 +106,12 @@ impl Separator {
     /// The declared one, or else that of the first line: a line feed, with any carriage return before it, or a carriage
     /// return alone.
     pub(crate) fn of(declared: Option<&str>, sample: &[u8]) -> Self {
-        let line_end = || match &sample[memchr::memchr2(b'\n', b'\r', sample).unwrap_or(0)..] {
+        let mut in_quotes = false;
+        let unquoted = sample.iter().take(CHUNK_BYTES).position(|byte| {
+            in_quotes ^= *byte == b'"';
+            !in_quotes && matches!(byte, b'\n' | b'\r')
+        });
+        let line_end = || match &sample[unquoted.or(memchr::memchr2(b'\n', b'\r', sample)).unwrap_or(0)..] {
             [b'\r', next, ..] if !matches!(next, b'\n' | b'\r') => "\r",
             [b'\r', ..] if !sample.contains(&b'\n') => "\r",
             _ => "\n",

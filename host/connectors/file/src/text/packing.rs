@@ -58,7 +58,7 @@ impl Packing {
 /// Fails once more has been unpacked than a file of its size may give.
 pub(crate) struct Bounded<R> {
     unpacked: R,
-    pub(crate) left: u64,
+    left: u64,
 }
 
 impl<R> Bounded<R> {
@@ -80,5 +80,18 @@ impl<R: Read> Read for Bounded<R> {
             io::Error::new(io::ErrorKind::FileTooLarge, format!("it unpacks to more than the limit of {limit}"))
         })?;
         Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_unpacks_up_to_its_limit_and_no_further() {
+        let unpack =
+            |bytes: u64, size: u64| io::copy(&mut Bounded::new(io::repeat(0).take(bytes), size), &mut io::sink());
+        assert!(unpack(ALWAYS_UNPACKED, 1).is_ok() && unpack(ALWAYS_UNPACKED + 1, 2 << 20).is_ok());
+        assert_eq!(unpack(ALWAYS_UNPACKED + 1, 1).unwrap_err().kind(), io::ErrorKind::FileTooLarge);
     }
 }

@@ -67,13 +67,15 @@ impl Writing {
             !table.modelled && table.columns.len() == given.len() && table.columns.iter().zip(1..).all(is_unnamed);
         let takes_any =
             !table.modelled && (table.files.is_empty() || matches!(table.format, Format::Json | Format::Xml));
+        let is_alien = !table.columns.is_empty()
+            && given.iter().all(|column| Column::find(&column.name, &table.columns).is_none());
         let mut sources = vec![None; table.columns.len()];
         for (position, column) in given.iter().enumerate() {
             let found = Column::find(&column.name, &table.columns)
                 .and_then(|found| table.columns.iter().position(|own| own == found));
             match found.filter(|found| sources[*found].is_none()).or(by_position.then_some(position)) {
                 Some(found) => sources[found] = Some(position),
-                None if takes_any => {
+                None if takes_any && !is_alien => {
                     table.columns.push(Column { ty: column.ty, ..untyped(column.name.clone()) });
                     sources.push(Some(position));
                 }
@@ -84,7 +86,7 @@ impl Writing {
             }
         }
         let slot = |(column, source): (&Column, Option<usize>)| {
-            Slot::new(column, source.map(|position| (position, &given[position])), &table.options)
+            Slot::new(column, source.map(|position| (position, &given[position])), &table)
         };
         let slots = table.columns.iter().zip(sources).map(slot).collect::<Result<_>>()?;
         Ok(Self { name, table, slots, given, old })

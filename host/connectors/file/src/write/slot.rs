@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use eltra_connector::{Cell, Error, Misfit, Result, Rows};
-use eltra_sql::Column;
+use eltra_sql::{Column, Type};
 
-use crate::options::Options;
+use crate::format::Format;
+use crate::read::MARK;
 use crate::spelling::{Mark, Pattern};
+use crate::table::FileTable;
 use crate::text::Charset;
 
 #[derive(Clone)]
@@ -16,20 +18,28 @@ pub(crate) struct Slot {
     /// Its position in the batches. With none, it is NULL.
     pub(crate) source: Option<usize>,
     pattern: Option<Arc<Pattern>>,
-    has_comma: bool,
+    /// `None` where the file that is appended to leaves it in doubt.
+    mark: Option<Mark>,
+    /// Text that would read back as NULL.
+    null: Option<String>,
     /// The encoding, unless it has every character.
     narrow: Option<Charset>,
 }
 
 impl Slot {
-    pub(super) fn new(column: &Column, source: Option<(usize, &Column)>, options: &Options) -> Result<Self> {
+    pub(super) fn new(column: &Column, source: Option<(usize, &Column)>, table: &FileTable) -> Result<Self> {
+        let options = &table.options;
         let ty = source.map_or(column.ty, |(_, given)| given.ty);
         Ok(Self {
-            pattern: Pattern::of(column, if ty == eltra_sql::Type::Any { eltra_sql::Type::Date } else { ty }, options)?
-                .map(Arc::new),
+            pattern: Pattern::of(column, if ty == Type::Any { Type::Date } else { ty }, options)?.map(Arc::new),
             column: Column { ty, ..column.clone() },
             source: source.map(|(position, _)| position),
-            has_comma: options.decimal == Some(Mark::Comma),
+            mark: match column.facts.get(MARK) {
+                Some(sign) => [Mark::Point, Mark::Comma].into_iter().find(|mark| mark.sign() == sign),
+                None => options.decimal.or(Some(Mark::Point)),
+            },
+            // Only delimited text can set it apart, by quotes.
+            null: options.null.clone().filter(|_| table.format != Format::Delimited),
             narrow: options.encoding.filter(|charset| !charset.is_unicode()),
         })
     }
@@ -44,7 +54,7 @@ impl Slot {
 
     /// Whether [`Cell::spell`] will do for all but text.
     pub(crate) fn is_spelt_plainly(&self) -> bool {
-        self.pattern.is_none() && !self.has_comma
+        self.pattern.is_none() && self.mark == Some(Mark::Point)
     }
 
     /// Appends a value that is not NULL.
@@ -62,8 +72,12 @@ impl Slot {
             _ => {}
         }
         cell.spell(out);
-        if self.has_comma && matches!(cell, Cell::Decimal { .. } | Cell::Numeric(_) | Cell::Real(_) | Cell::Double(_)) {
-            out[start..].iter_mut().filter(|byte| **byte == b'.').for_each(|point| *point = b',');
+        if self.mark != Some(Mark::Point)
+            && matches!(cell, Cell::Decimal { .. } | Cell::Numeric(_) | Cell::Real(_) | Cell::Double(_))
+            && let Some(point) = out[start..].iter_mut().find(|byte| **byte == b'.')
+        {
+            self.mark.ok_or("the file's numbers could have either decimal mark; set `decimal` in its model")?;
+            *point = b',';
         }
         Ok(())
     }
@@ -71,6 +85,7 @@ impl Slot {
     #[inline(always)]
     pub(crate) fn check_text(&self, text: &str) -> Result<(), Misfit> {
         match self.narrow {
+            _ if self.null.as_deref() == Some(text) => Err("it would read back as NULL"),
             Some(charset) if !text.is_ascii() && charset.encode(text).is_none() => {
                 Err("the file's encoding lacks one of its characters")
             }

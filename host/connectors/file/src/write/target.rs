@@ -11,15 +11,14 @@ use tokio::task::spawn_blocking;
 
 use super::Writing;
 use super::draft::Draft;
-use crate::folder::{Folder, unwritable};
+use crate::folder::{DataFile, Folder, unwritable};
 use crate::format::{Format, extension};
 use crate::options::{Options, invalid};
 use crate::read;
 use crate::table::FileTable;
+use crate::text::{CHUNK_BYTES, Input, Packing, Separator};
 use crate::xlsx;
 
-/// Delimited text under one of these would mislead.
-const FOREIGN_EXTENSIONS: [&str; 9] = ["xls", "xlsm", "xlsb", "ods", "zip", "bz2", "xz", "avro", "orc"];
 const LOCK_POLL: Duration = Duration::from_millis(10);
 
 pub(crate) struct Target {
@@ -36,12 +35,7 @@ pub(crate) struct Target {
 impl Target {
     pub(crate) fn find(folder: &Folder, lookup: &Lookup) -> Result<Self> {
         let model = lookup.model.clone().unwrap_or_default();
-        let options = Options::of(&model)?;
-        let name = file_name(folder, lookup, &options)?;
-        if options.format.is_none() && FOREIGN_EXTENSIONS.contains(&&*extension(&name)) {
-            let error = invalid(format!("Eltra writes no `.{}` files", extension(&name)));
-            return Err(error.with_fix(format!("its formats are {}", Format::CHOICES)));
-        }
+        let name = file_name(folder, lookup, &Options::of(&model)?)?;
         let table = FileTable::of_model(&lookup.name.text, model, &name)?;
         Ok(Self {
             folder: folder.clone(),
@@ -85,8 +79,8 @@ impl Target {
             if old.format == Format::Xlsx {
                 xlsx::refuse_other_sheets(&old)?;
             }
-            // What cannot be read has no rows to count.
-            Ok(old.survey(false).and_then(read::count).unwrap_or(0))
+            let file = old.files[0].clone();
+            Ok(old.survey(false).and_then(read::count).unwrap_or_else(|_| lines_in(&file)))
         })
         .await?
     }
@@ -141,6 +135,13 @@ impl Target {
     }
 }
 
+/// Stands in for the rows of a file that cannot be read, so that the guards on removing them still hold.
+fn lines_in(file: &DataFile) -> u64 {
+    let (end, Ok(mut input)) = (Separator::line_feed(), Input::open(file, None)) else { return 1 };
+    while let Ok(Some(_)) = input.records(CHUNK_BYTES, &end, |bytes| Some(bytes.len())) {}
+    input.line - 1
+}
+
 /// The model's, or that of the file which the name finds, or else the name with its format's extension.
 fn file_name(folder: &Folder, lookup: &Lookup, options: &Options) -> Result<String> {
     let name = &lookup.name.text;
@@ -163,16 +164,17 @@ fn file_name(folder: &Folder, lookup: &Lookup, options: &Options) -> Result<Stri
     let has_extension =
         (1..=7).contains(&extension.len()) && extension.starts_with(|first: char| first.is_ascii_alphabetic());
     let usual = options.format.unwrap_or(Format::Delimited).extension();
+    // `report` must not mean `report.pdf`.
+    let is_data = |file: &str| {
+        let is_named = Format::named(&crate::format::extension(file)).is_some() || file == name;
+        is_named && options.format.is_none_or(|format| Format::of_file(file) == format || format == Format::Fixed)
+    };
     match folder.find(&lookup.name) {
         _ if has_extension => Ok(name.clone()),
-        Ok(file)
-            if options.format.is_none_or(|format| Format::of_file(&file.name) == format || format == Format::Fixed) =>
-        {
-            Ok(file.name)
-        }
+        Ok(file) if is_data(&file.name) => Ok(file.name),
         Err(error) if error.class() != Class::NotFound => Err(error),
         _ => {
-            let unpacked = crate::text::Packing::of(name).1;
+            let unpacked = Packing::of(name).1;
             Ok(format!("{unpacked}.{usual}{}", &name[unpacked.len()..]))
         }
     }

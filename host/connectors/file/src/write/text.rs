@@ -68,6 +68,11 @@ impl Encoder {
     }
 
     fn carry_over(&self, mut old: Input, mark: &str, mut put: impl FnMut(Vec<u8>) -> Result<()>) -> Result<()> {
+        let (shown, is_transcoded) = (old.file.shown.clone(), old.charset != Charset::UTF_8);
+        let mut put = |text: Vec<u8>| match str::from_utf8(&text) {
+            Ok(valid) if !(is_transcoded && valid.contains(char::REPLACEMENT_CHARACTER)) => put(text),
+            _ => Err(undecodable().at(&shown)),
+        };
         put(mark.into())?;
         while !old.ended {
             old.fill(CHUNK_BYTES * 4)?;

@@ -135,7 +135,7 @@ fn temporal(moment: &ExcelDateTime, epoch: i64) -> Cell<'static> {
     let day = serial - epoch + i64::from(epoch == EPOCH && serial < FIRST_TRUE_DAY);
     match serial {
         ..0 => number(moment.as_f64()),
-        // Hours beyond a day, as in `36:00:00`, are no time of day, and a column of those is text.
+        // `36:00:00` is no time of day, so a column with such a value is text.
         _ if serial == 0 || moment.is_duration() => Cell::Time(micros),
         _ if serial > LAST_DAY => number(moment.as_f64()),
         _ if clock == 0 => Cell::Date(day as i32),

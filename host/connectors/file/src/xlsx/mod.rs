@@ -15,6 +15,7 @@ use crate::header::{self, Record, SAMPLE_RECORDS};
 use crate::options::set_option;
 use crate::read::{Kind, Reader, Records, Span, parsed, piped};
 use crate::table::FileTable;
+use crate::text::{RECORD_BYTES, too_long};
 
 /// With several sheets and none chosen, it has no columns.
 pub(crate) fn survey(table: &FileTable) -> Result<Survey> {
@@ -56,6 +57,9 @@ pub(crate) fn open(table: &Arc<FileTable>, file: &DataFile) -> Result<Reader> {
                 records.end_record(line, Span::NULL);
                 records.spans.resize(records.len() * records.width, Span::NULL);
                 records.kinds.resize(records.len() * records.width, Kind::Bare);
+            }
+            if records.text.len() > RECORD_BYTES {
+                return Err(too_long());
             }
             let (text, row) = (String::from_utf8_lossy(&text), records.len() - 1);
             match column.checked_sub(layout.first_column).filter(|field| *field < records.width) {
@@ -99,7 +103,7 @@ struct Layout {
 impl Layout {
     fn sniff(book: &mut Book, sheet: &str, table: &FileTable) -> Result<Self> {
         let (first_line, mut sample) = (table.options.header.unwrap_or(0).max(1), Vec::<Record>::new());
-        let mut text = Vec::new();
+        let (mut text, mut bytes) = (Vec::new(), 0);
         book.each_cell(sheet, |line, column, content| {
             let (line, last) = (line as usize, sample.last().map_or(first_line - 1, |record| record.end));
             // Here a record ends with its line. Empty ones set a title apart.
@@ -109,7 +113,8 @@ impl Layout {
                 record.fields.resize(record.fields.len().max(column + 1), String::new());
                 record.fields[column] = String::from_utf8_lossy(&text).into();
             }
-            Ok(sample.len() <= SAMPLE_RECORDS)
+            bytes += text.len();
+            if bytes > RECORD_BYTES { Err(too_long()) } else { Ok(sample.len() <= SAMPLE_RECORDS) }
         })?;
         let width = sample.iter().map(Record::extent).max().unwrap_or(0);
         let start = |records: &[Record]| {
@@ -121,6 +126,7 @@ impl Layout {
             record.fields.drain(..margin);
         }
         let header = header::find(&sample, table);
+        header::check_declared(&sample, header, table)?;
         let body = &sample[header.unwrap_or(0)..];
         let columns = start(body).unwrap_or(0)..body.iter().map(Record::extent).max().unwrap_or(0);
         let names = match header {

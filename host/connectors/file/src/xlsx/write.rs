@@ -86,7 +86,12 @@ pub(crate) fn write(writing: Writing, batches: Next<Numbered>, output: &mut Outp
         for (row, line) in (0..rows.len()).zip(above + batch.1 + 1..) {
             _ = write!(xml, "<row r=\"{line}\">");
             for (letters, slot) in &slots {
-                let written = slot.cell(&rows, row).and_then(|value| cell(letters, line, value, &mut xml));
+                let written = slot.cell(&rows, row).and_then(|value| {
+                    if let Cell::Text(text) = value {
+                        slot.check_text(text)?;
+                    }
+                    cell(letters, line, value, &mut xml)
+                });
                 written.map_err(|why| slot.refuse(&rows, row, why).in_row(batch.1 + row as u64))?;
             }
             xml.extend_from_slice(b"</row>");

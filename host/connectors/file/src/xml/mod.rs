@@ -37,6 +37,11 @@ pub(crate) fn open(table: &FileTable, file: &DataFile) -> Result<Reader> {
     Ok(piped(move |emit| plan.read(input, &mut |records| emit(parsed(records)))))
 }
 
+/// The namespace of a step `{urn:shop}qty`, and the rest of it.
+fn split_step(step: &str) -> (Option<&str>, &str) {
+    step.strip_prefix('{').and_then(|rest| rest.split_once('}')).map_or((None, step), |(uri, name)| (Some(uri), name))
+}
+
 /// A column's name as an element's, as SQL/XML spells it: `Unit_x0020_price`.
 fn escaped_name(name: &str) -> String {
     let letter = |(at, letter): (usize, char)| match letter {

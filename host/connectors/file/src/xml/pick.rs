@@ -3,11 +3,13 @@
 //! All those paths form one tree, which is followed as the document is parsed. A value of a parent may come after its
 //! rows, so these wait until it has come or the parent has ended.
 
+use std::collections::BTreeMap;
+
 use eltra_connector::{Class, Error, Result};
 
 use super::events::{self, Listener};
 use super::{NUMBER, Tag, escaped_name};
-use crate::format::malformed;
+use crate::format::{MOST_COLUMNS, malformed};
 use crate::options::{invalid, option};
 use crate::path::{self, Route};
 use crate::read::{Records, Span};
@@ -27,16 +29,13 @@ struct Step {
 
 impl Step {
     fn new(text: &str) -> Result<Self> {
-        let (namespace, name) = text
-            .strip_prefix('{')
-            .and_then(|rest| rest.split_once('}'))
-            .map_or((None, text), |(uri, name)| (Some(uri.into()), name));
+        let (namespace, name) = super::split_step(text);
         if name.contains(['[', '*', '(', '@']) {
             return Err(invalid(format!(
                 "a path has only names, `..`, and at its end `@name` or `{NUMBER}`, but this has `{text}`"
             )));
         }
-        Ok(Self { namespace, local: name.rsplit(':').next().unwrap_or(name).into() })
+        Ok(Self { namespace: namespace.map(Into::into), local: name.rsplit(':').next().unwrap_or(name).into() })
     }
 
     #[inline(always)]
@@ -177,8 +176,9 @@ struct Picker<'a> {
     /// The nodes that the open elements are, and where those of each element start.
     open: Vec<usize>,
     levels: Vec<usize>,
-    /// The columns that take the text at hand.
-    reading: Vec<usize>,
+    /// The columns that take the text at hand, each with the deepest level whose text it takes. That of an element with
+    /// no children in the tree takes their text too, so that nothing is lost.
+    reading: Vec<(usize, usize)>,
     /// The line of the row at hand, and its fault.
     row: (u64, Option<Error>),
     records: Records,
@@ -194,6 +194,8 @@ struct Seen {
     /// Until the first row: the names of the open elements, and the path of one with the rows' name.
     names: Vec<String>,
     namesake: Option<String>,
+    /// The other children of the elements on the way to the rows: their depth, their name, and how often they came.
+    strangers: BTreeMap<(usize, String), u64>,
 }
 
 impl Picker<'_> {
@@ -203,6 +205,8 @@ impl Picker<'_> {
         let value = &mut self.plan.values[column];
         self.seen.any_value = true;
         if std::mem::replace(&mut value.is_met, true) {
+            value.text += ", ";
+            value.text += text;
             let error = malformed("its element or attribute comes more than once").in_column(&value.column);
             let error =
                 error.with_fix("give what repeats a table of its own, as `eltra reverse` does, or the column a `path`");
@@ -261,7 +265,22 @@ impl Picker<'_> {
 
     fn check_paths(&self) -> Result<()> {
         let (Plan { path, values, nodes, .. }, rows) = (&self.plan, self.plan.nodes[self.rows].count);
-        match &self.seen.namesake {
+        // In place of a step that is never met stands a name much like it, or a list of something else.
+        let missing = self.plan.spine.iter().skip(1).position(|node| nodes[*node].count == 0).map(|step| step + 1);
+        let is_stand_in = |((depth, name), count): &(&(usize, String), &u64)| {
+            let is_optional = *depth > 2 && depth + 1 == self.plan.spine.len();
+            Some(*depth) == missing
+                && ((**count > 1 && !is_optional)
+                    || strsim::osa_distance(name, &nodes[self.plan.spine[*depth]].step.local) == 1)
+        };
+        let stand_in = self.seen.strangers.iter().find(is_stand_in).map(|((depth, name), _)| {
+            path::steps(path)
+                .iter()
+                .zip(1..)
+                .map(|(step, own)| format!("/{}", if own == *depth { name } else { step }))
+                .collect()
+        });
+        match self.seen.namesake.clone().or(stand_in) {
             Some(other) if rows == 0 => {
                 Err(malformed(format!("no element is at '{path}'")).with_fix(format!("did you mean '{other}'?")))
             }
@@ -294,6 +313,13 @@ impl Listener for Picker<'_> {
         }
         self.levels.push(own);
         if self.plan.nodes[self.rows].count == 0 {
+            let is_on_way = |nodes: &[usize]| nodes.iter().any(|node| self.plan.spine.contains(node));
+            if is_on_way(&self.open[parents])
+                && !is_on_way(&self.open[own..])
+                && self.seen.strangers.len() < MOST_COLUMNS
+            {
+                *self.seen.strangers.entry((self.levels.len() - 1, element.local.into())).or_default() += 1;
+            }
             self.seen.names.push(element.local.into());
             if self.seen.namesake.is_none() && self.plan.nodes[self.rows].step.is(element, false) {
                 self.seen.namesake = Some(format!("/{}", self.seen.names.join("/")));
@@ -319,7 +345,8 @@ impl Listener for Picker<'_> {
             }
             for taker in 0..self.plan.nodes[index].text.len() {
                 let column = self.plan.nodes[index].text[taker];
-                self.reading.push(column);
+                let is_own_only = index == self.rows || !self.plan.nodes[index].children.is_empty();
+                self.reading.push((column, if is_own_only { self.levels.len() } else { usize::MAX }));
                 self.meet(column, "")?;
             }
         }
@@ -348,7 +375,7 @@ impl Listener for Picker<'_> {
 
     #[inline]
     fn text(&mut self, text: &str) -> Result<()> {
-        for column in &self.reading {
+        for (column, _) in self.reading.iter().filter(|(_, deepest)| self.levels.len() <= *deepest) {
             let value = &mut self.plan.values[*column];
             value.text += text;
             if value.text.len() > RECORD_BYTES {

@@ -25,7 +25,10 @@ pub(crate) fn encoder(writing: &Writing) -> Result<Encoder> {
         (None, None) => path::steps(USUAL_PATH),
     };
     // A list with no rows has only its root.
-    steps.extend((steps.len() == 1 && writing.old.is_some()).then(|| "row".into()));
+    steps.extend(
+        (steps.len() == 1 && writing.old.is_some() && writing.slots.iter().all(|slot| slot.source.is_some()))
+            .then(|| "row".into()),
+    );
     let [parents @ .., row] = &steps[..] else {
         return Err(invalid("the `path` of an XML target names a root and a row"));
     };
@@ -77,10 +80,7 @@ pub(crate) fn encoder(writing: &Writing) -> Result<Encoder> {
 
 /// Its name, and the attribute that declares its namespace.
 fn element(step: &str) -> Result<(String, String)> {
-    let (namespace, name) = step
-        .strip_prefix('{')
-        .and_then(|rest| rest.split_once('}'))
-        .map_or((None, step), |(uri, name)| (Some(uri), name));
+    let (namespace, name) = super::split_step(step);
     let declaration = namespace.map(|uri| format!(" xmlns=\"{}\"", quick_xml::escape::escape(uri)));
     match escaped_name(&unescaped_name(name)) == name && !name.is_empty() {
         true => Ok((name.into(), declaration.unwrap_or_default())),
