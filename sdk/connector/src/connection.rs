@@ -84,6 +84,10 @@ pub trait Connection: Send {
         Err(Error::unsupported("empty a table without SQL"))
     }
 
+    async fn takes_csv(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+
     async fn arrivals(&mut self, _table: &Lookup, _archived: bool) -> Result<Vec<Arrival>> {
         Err(Error::unsupported("list the files of a table"))
     }

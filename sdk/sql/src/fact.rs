@@ -158,6 +158,8 @@ pub mod column {
     pub const BUILT_IN: &str = "built-in";
     /// Names the encoding of its values in the technology's [native format](super::NATIVE_FORMAT).
     pub const NATIVE_FORM: &str = "native-form";
+    /// The form that any technology may give its rows in, if it is asked to.
+    pub const CSV_FORM: &str = "csv";
     /// Present where text is padded or trimmed as it is stored.
     pub const PADDED: &str = "padded";
     /// Present where the engine numbers a row that gets no value here. It may hold a statement that moves the counter

@@ -22,7 +22,7 @@ pub(super) const FIXED: Format = Format { file: "out.txt", duckdb: None };
 pub(super) const XML: Format = Format { file: "out.xml", duckdb: None };
 pub(super) const JSON: Format = Format { file: "out.jsonl", duckdb: Some("format json") };
 pub(super) const PARQUET: Format = Format { file: "out.parquet", duckdb: Some("format parquet") };
-pub(super) const XLSX: Format = Format { file: "out.xlsx", duckdb: Some("format xlsx, header") };
+pub(super) const XLSX: Format = Format { file: "out.xlsx", duckdb: Some("format xlsx, header true") };
 
 const WIDTHS: [usize; 16] = [10, 9, 8, 2, 6, 10, 5, 5, 1, 1, 10, 10, 10, 17, 7, 44];
 

@@ -121,6 +121,14 @@ fn is_under_title(records: &[Record], index: usize) -> bool {
     let is_title = |record: &Record| match record.extent() {
         0 => true,
         _ if over_values && (record.fields[0].ends_with(':') || record.fields[0].starts_with("# ")) => true,
+        // Headings over groups of columns.
+        extent
+            if over_values
+                && header.filled() == header.fields.len()
+                && record.fields[1..extent].iter().any(String::is_empty) =>
+        {
+            true
+        }
         1 => set_apart || !rows.is_empty() || record.fields.len() > 1,
         _ => {
             record.filled() < header.filled()

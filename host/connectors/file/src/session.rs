@@ -97,6 +97,10 @@ impl Connection for Session {
         self.target()?.clear().await
     }
 
+    async fn takes_csv(&mut self) -> Result<bool> {
+        Ok(self.target()?.takes_csv())
+    }
+
     async fn write(&mut self, _table: &TableName, columns: Vec<Column>, rows: &mut dyn RowSource) -> Result<u64> {
         self.target()?.write(columns, rows).await
     }

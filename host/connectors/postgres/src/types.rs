@@ -91,3 +91,11 @@ pub(crate) fn bends_text(column: &Column) -> bool {
     let limited = rounds && column.type_modifier() >= 0;
     classify(column).1.is_none() && (limited || matches!(*element, Native::MONEY | Native::CHAR))
 }
+
+/// Whether it is wanted in CSV, as it is. The server spells a float in another way than Eltra does.
+pub(crate) fn passes_as_csv(own: &tokio_postgres::Column, wanted: &eltra_sql::Column) -> bool {
+    let ty = classify(own).0;
+    wanted.facts.get(fact::column::NATIVE_FORM) == Some(fact::column::CSV_FORM)
+        && wanted.ty == ty
+        && !matches!(ty, Type::Real | Type::Double)
+}

@@ -1,4 +1,4 @@
-//! Reads the rows of a query by a binary COPY.
+//! Reads the rows of a query by COPY.
 
 use std::pin::{Pin, pin};
 
@@ -20,7 +20,16 @@ pub(crate) struct Unload {
     /// `None` for a type that travels as its text.
     forms: Vec<Option<Form>>,
     columns: Vec<Column>,
-    passes_through: bool,
+    way: Way,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Decoded,
+    /// For another PostgreSQL.
+    Binary,
+    /// The server spells CSV as quickly as it sends its binary form, and then there is nothing left to do.
+    Csv,
 }
 
 impl Session {
@@ -37,9 +46,13 @@ impl Session {
         if forms.len() != columns.len() {
             return Err(Error::new(Class::Statement, "the query has other columns than the read asks for"));
         }
-        let passes_through =
-            statement.columns().iter().zip(&columns).all(|(own, wanted)| types::passes_as(own, wanted));
-        let unload = Unload { query, forms, columns, passes_through };
+        let each = || statement.columns().iter().zip(&columns);
+        let way = match () {
+            _ if each().all(|(own, wanted)| types::passes_as(own, wanted)) => Way::Binary,
+            _ if each().all(|(own, wanted)| types::passes_as_csv(own, wanted)) => Way::Csv,
+            _ => Way::Decoded,
+        };
+        let unload = Unload { query, forms, columns, way };
         match table {
             Some(table) if let Some(slices) = self.slices(&table).await? => slices.read(unload, sink).await,
             _ => unload.run(&self.client, "", sink).await,
@@ -52,14 +65,18 @@ impl Unload {
     /// `condition` follows the query.
     pub(crate) async fn run(&self, client: &Client, condition: &str, sink: &mut dyn RowSink) -> Result<u64> {
         let names: Vec<String> = (0..self.forms.len()).map(|position| format!("c{position}")).collect();
-        let items =
-            names.iter().zip(&self.forms).map(|(name, form)| format!("{name}{}", form.map_or("::text", |_| "")));
+        let items = names.iter().zip(&self.forms).map(|(name, form)| match (form, self.way) {
+            (None, _) | (Some(Form::Boolean), Way::Csv) => format!("{name}::text"),
+            (Some(Form::TimestampTz), Way::Csv) => format!("replace({name}::text, '+00', '+00:00')"),
+            _ => name.clone(),
+        });
+        let format = if self.way == Way::Csv { "csv" } else { "binary" };
         let (items, names, query) = (items.collect::<Vec<_>>().join(", "), names.join(", "), &self.query);
         let copy =
-            format!("copy (select {items} from (\n{query}\n{condition}) as q ({names})) to stdout (format binary)");
+            format!("copy (select {items} from (\n{query}\n{condition}) as q ({names})) to stdout (format {format})");
 
         let mut messages = pin!(client.copy_out(&copy).await.or_error()?);
-        if self.passes_through {
+        if self.way != Way::Decoded {
             return pass_through(messages, sink).await;
         }
         let mut decoder = Decoder::new(self.forms.iter().map(|form| form.unwrap_or(Form::Text)).collect());
@@ -77,7 +94,7 @@ impl Unload {
     }
 }
 
-/// Hands the rows of a binary COPY on as they are, without its header and trailer.
+/// Hands the rows of a COPY on as they are, without any header and trailer.
 async fn pass_through(mut messages: Pin<&mut CopyOutStream>, sink: &mut dyn RowSink) -> Result<u64> {
     let (mut rows, mut count, mut total) = (BytesMut::with_capacity(NATIVE_BATCH_BYTES), 0, 0);
     loop {

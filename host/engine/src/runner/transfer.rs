@@ -46,6 +46,8 @@ impl Runner<'_, '_> {
             for (column, written) in wanted.iter_mut().zip(written) {
                 written.facts.get(NATIVE_FORM).into_iter().for_each(|form| column.facts.set(NATIVE_FORM, form));
             }
+        } else if wanted.len() > 1 && !link.runs_sql() && link.client().await.takes_csv().await.unwrap_or(false) {
+            wanted.iter_mut().for_each(|column| column.facts.set(NATIVE_FORM, fact::column::CSV_FORM));
         }
         Ok(wanted)
     }

@@ -108,6 +108,10 @@ impl Client {
         self.perform(Call::Clear(table.encode())).await
     }
 
+    pub async fn takes_csv(&mut self) -> Result<bool> {
+        Ok(self.perform(Call::TakesCsv(wire::Empty {})).await? > 0)
+    }
+
     pub async fn arrivals(&mut self, table: Lookup, archived: bool) -> Result<Vec<Arrival>> {
         Ok(call!(self, Call::Arrivals(wire::Await { table: Some(table.encode()), archived }) => Answer::Arrivals).files)
     }

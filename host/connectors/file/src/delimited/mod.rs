@@ -15,7 +15,7 @@ use eltra_connector::Result;
 
 use self::chunk::Shape;
 pub(crate) use self::layout::Layout;
-pub(crate) use self::write::encoder;
+pub(crate) use self::write::{encoder, is_usual};
 use crate::folder::DataFile;
 use crate::format::Survey;
 use crate::options::set_option;

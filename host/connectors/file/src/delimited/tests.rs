@@ -68,6 +68,9 @@ fn no_row_is_taken_for_a_header_or_a_title() {
         (",a\nr1,x\nr2,y\n", "c1|a / r1|x / r2|y"),
         ("name\n\nAnn\nBo\n", "name / Ann / Bo"),
         ("amount\n1,5\n2\n", "amount / 1,5 / 2"),
+        ("Who,,What\nid,name,n\n1,Ann,2\n", "id|name|n / 1|Ann|2"),
+        ("Customer:,ACME\nid,n\n1,2\n", "id|n / 1|2"),
+        ("code\n\nA1\n17\nB2\n", "code / A1 / 17 / B2"),
         ("size,note\n5\" pipe,a|b\n", "size|note / 5\" pipe|a|b"),
     ] {
         assert_eq!(sniffed(text), table, "{text:?}");

@@ -4,10 +4,26 @@ use eltra_connector::{Cell, Misfit, Result};
 
 use super::sniff;
 use crate::codes::RecordCodes;
-use crate::format::extension;
-use crate::options::invalid;
+use crate::format::{Format, extension};
+use crate::options::{Options, invalid};
+use crate::table::FileTable;
 use crate::text::CHUNK_BYTES;
 use crate::write::{Encoder, Slot, Writing};
+
+/// Whether a new file of this name has the given columns, in plain CSV under a header.
+pub(crate) fn is_usual(table: &FileTable, name: &str) -> bool {
+    let Options { delimiter, record_separator, null, date_format, quote, encoding, decimal, header, .. } =
+        &table.options;
+    let is_unset = [delimiter, record_separator, null, date_format].iter().all(|option| option.is_none());
+    is_unset
+        && quote.is_none()
+        && encoding.is_none()
+        && decimal.is_none()
+        && *header != Some(0)
+        && table.format == Format::Delimited
+        && !table.modelled
+        && extension(name) != "tsv"
+}
 
 pub(crate) fn encoder(writing: &Writing) -> Result<Encoder> {
     let (table, options) = (&writing.table, &writing.table.options);
@@ -23,10 +39,13 @@ pub(crate) fn encoder(writing: &Writing) -> Result<Encoder> {
             .collect();
         (delimiter, end) = (layout.dialect.delimiter, layout.dialect.end.as_in(&old.buffer).into());
     }
-    let quoting = Quoting::new(options.quote.unwrap_or(Some(b'"')), [&delimiter, &end], options.null.as_deref());
     let codes = RecordCodes::of(&table.columns)?;
-
     let lines = options.header.unwrap_or(codes.is_none().into());
+    // A header of several names tells a reader that sniffs which the delimiter is.
+    let others: &[u8] = if lines > 0 && slots.len() > 1 { b"" } else { b",;\t|\x1a" };
+    let quoting =
+        Quoting::new(options.quote.unwrap_or(Some(b'"')), [&delimiter, &end], others, options.null.as_deref());
+    let quoting = Quoting { is_padded: writing.old.is_some(), ..quoting };
     let mut head = end.repeat(lines.saturating_sub(1)).into_bytes();
     for (slot, rest) in writing.slots.iter().zip((0..slots.len()).rev()).filter(|_| lines > 0) {
         let written = quoting.write(slot.column.name.as_bytes(), &mut head);
@@ -62,20 +81,22 @@ struct Quoting {
     /// Those of them that are the file's own.
     own: Vec<u8>,
     null: Vec<u8>,
+    /// Whether a reader might take the spaces before a field for a part of the delimiter.
+    is_padded: bool,
     /// Whether a number or a date could need quotes.
     may_touch_values: bool,
 }
 
 impl Quoting {
-    fn new(quote: Option<u8>, separators: [&str; 2], null: Option<&str>) -> Self {
+    /// Where there are quotes, text is also quoted for the `others`.
+    fn new(quote: Option<u8>, separators: [&str; 2], others: &[u8], null: Option<&str>) -> Self {
         let mut special = [false; 256];
         let own: Vec<u8> = separators.concat().into_bytes().into_iter().chain(quote).chain(*b"\r\n").collect();
-        // In text others too, where a reader that sniffs could take them for the delimiter, or for the end of the file.
-        own.iter().chain(quote.map_or(&[][..], |_| b",;\t|\x1a")).for_each(|byte| special[usize::from(*byte)] = true);
+        own.iter().chain(quote.map_or(&[][..], |_| others)).for_each(|byte| special[usize::from(*byte)] = true);
         let is_in_values = |byte: u8| byte.is_ascii_alphanumeric() || b" +-.:\\".contains(&byte);
         let may_touch_values =
             null.is_some() || (0..=u8::MAX).any(|byte| special[usize::from(byte)] && is_in_values(byte));
-        Self { quote, special, own, null: null.unwrap_or_default().into(), may_touch_values }
+        Self { quote, special, own, null: null.unwrap_or_default().into(), is_padded: false, may_touch_values }
     }
 
     #[inline(always)]
@@ -103,9 +124,8 @@ impl Quoting {
 
     #[inline(always)]
     fn write(&self, text: &[u8], out: &mut Vec<u8>) -> Result<(), Misfit> {
-        let is_padded = matches!(text, [b' ', ..]);
         match self.quote {
-            Some(quote) if self.is_needed(text) || is_padded => {
+            Some(quote) if self.is_needed(text) || (self.is_padded && text.starts_with(b" ")) => {
                 out.push(quote);
                 let mut from = 0;
                 for at in memchr::memchr_iter(quote, text) {

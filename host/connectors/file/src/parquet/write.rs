@@ -21,7 +21,7 @@ use crate::read::{Loading, Next, Scan, threads};
 use crate::write::{Numbered, Output, Writing};
 
 /// Of batches. Each core holds one group, and a reader wants them large.
-const GROUP_BYTES: usize = 12 << 20;
+const GROUP_BYTES: usize = 8 << 20;
 /// A column with more distinct values than fit this is not worth hashing.
 const DICTIONARY_BYTES: usize = 64 << 10;
 /// The digits of Parquet's decimals in 8, 16 and 32 bytes.
@@ -173,8 +173,8 @@ impl Shape {
 
     #[inline(always)]
     fn cell<'r>(&self, (_, is_old): &Item, rows: &'r Rows, row: usize, position: usize) -> Cell<'r> {
-        if *is_old { Some(position) } else { self.sources[position] }
-            .map_or(Cell::Null, |source| rows.cell(row, source))
+        let source = if *is_old { Some(position) } else { self.sources[position] };
+        if let Some(source) = source { rows.cell(row, source) } else { Cell::Null }
     }
 
     fn array(&self, item: &Item, rows: &Rows, position: usize, arrow: &DataType) -> Result<ArrayRef> {

@@ -46,7 +46,8 @@ impl Slot {
 
     #[inline(always)]
     pub(crate) fn cell<'r>(&self, rows: &'r Rows, row: usize) -> Result<Cell<'r>, Misfit> {
-        match self.source.map_or(Cell::Null, |position| rows.cell(row, position)) {
+        let cell = if let Some(position) = self.source { rows.cell(row, position) } else { Cell::Null };
+        match cell {
             Cell::Null if !self.column.nullable => Err("the column is NOT NULL"),
             cell => Ok(cell),
         }

@@ -17,7 +17,7 @@ use crate::options::{Options, invalid};
 use crate::read;
 use crate::table::FileTable;
 use crate::text::{CHUNK_BYTES, Input, Packing, Separator};
-use crate::xlsx;
+use crate::{delimited, xlsx};
 
 const LOCK_POLL: Duration = Duration::from_millis(10);
 
@@ -83,6 +83,11 @@ impl Target {
             Ok(old.survey(false).and_then(read::count).unwrap_or_else(|_| lines_in(&file)))
         })
         .await?
+    }
+
+    /// Whether the rows are all that the file will have, and are spelt as usual.
+    pub(crate) fn takes_csv(&self) -> bool {
+        (self.is_cleared || !self.path.exists()) && delimited::is_usual(&self.table, &self.shown())
     }
 
     pub(crate) async fn write(&mut self, given: Vec<Column>, rows: &mut dyn RowSource) -> Result<u64> {

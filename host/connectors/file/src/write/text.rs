@@ -55,6 +55,9 @@ impl Encoder {
         let encoder = Arc::new(self);
         let shared = encoder.clone();
         let mut pieces = Scan::start(threads(), batches, move |batch: Numbered| {
+            if let Some(records) = batch.0.as_native() {
+                return pack(records.to_vec());
+            }
             let (rows, mut text) = (super::rows(&batch, &given)?, Vec::with_capacity(batch.0.bytes() * 2));
             (0..rows.len()).try_for_each(|row| {
                 (shared.row)(&rows, row, &mut text).map_err(|error| error.in_row(batch.1 + row as u64))

@@ -87,7 +87,8 @@ fn spell(content: Content<'_>, text: &mut Vec<u8>) -> Kind {
     content.value.spell(text);
     match content.value {
         _ if content.is_error => Kind::Error,
-        Cell::Text(_) => Kind::Text,
+        // People type numbers as text.
+        Cell::Text(_) => Kind::Bare,
         _ => Kind::Literal,
     }
 }
