@@ -67,20 +67,16 @@ impl Bench {
         self.line_item_job(&self.target, "checkpoint", table, contenders)
     }
 
-    /// A sheet holds a million rows at most, and a fixed field no spaces around its text.
+    /// A sheet holds a million rows at most. A fixed field keeps no spaces around its text, nor does DuckDB's sheet.
     fn table_for(&self, format: &Format) -> Result<&'static str> {
-        let (table, fill) = match format.file {
-            "out.xlsx" => ("quarter", "select * from lineitem where l_partkey % 4 = 0".into()),
-            "out.txt" => (
-                "trimmed",
-                format!(
-                    "select {} from lineitem",
-                    names().collect::<Vec<_>>().join(", ").replace("l_comment", "trim(l_comment) as l_comment")
-                ),
-            ),
+        let (table, filter) = match format.file {
+            "out.xlsx" => ("quarter", "l_partkey % 4 = 0"),
+            "out.txt" => ("trimmed", "true"),
             _ => return Ok("lineitem"),
         };
-        query(&self.source, &format!("create table if not exists {table} as {fill}"))?;
+        let columns = names().collect::<Vec<_>>().join(", ").replace("l_comment", "trim(l_comment) as l_comment");
+        let fill = format!("create table if not exists {table} as select {columns} from lineitem where {filter}");
+        query(&self.source, &fill)?;
         query(&self.source, &format!("vacuum (freeze, analyze) {table}")).map(|_| table)
     }
 
