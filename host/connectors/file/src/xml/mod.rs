@@ -28,6 +28,13 @@ struct Tag<'a> {
     local: &'a str,
 }
 
+impl Tag<'_> {
+    /// Most names have no namespace, and `memcmp` is slow on the dangling pointer of an empty string.
+    fn is_in(&self, namespace: &str) -> bool {
+        if namespace.is_empty() { self.namespace.is_empty() } else { self.namespace == namespace }
+    }
+}
+
 pub(crate) fn open(table: &FileTable, file: &DataFile) -> Result<Reader> {
     let path = match &table.options.path {
         Some(path) => path.clone(),

@@ -210,7 +210,7 @@ impl Listener for Outline {
         let parent = self.current;
         let is_it = |node: &usize| {
             self.elements.get(*node).is_some_and(|own| {
-                *node != 0 && own.parent == parent && own.local == tag.local && own.namespace == tag.namespace
+                *node != 0 && own.parent == parent && own.local == tag.local && tag.is_in(&own.namespace)
             })
         };
         let likely = [self.previous + 1, self.previous, parent + 1].into_iter().find(is_it);
@@ -239,7 +239,7 @@ impl Listener for Outline {
 
     fn attribute(&mut self, name: Tag<'_>, _: &str) -> Result<()> {
         let attributes = &mut self.elements[self.current].attributes;
-        if attributes.iter().any(|(namespace, local)| local == name.local && namespace == name.namespace) {
+        if attributes.iter().any(|(namespace, local)| local == name.local && name.is_in(namespace)) {
             return Ok(());
         }
         attributes.push((name.namespace.into(), name.local.into()));

@@ -41,7 +41,7 @@ impl Step {
     #[inline(always)]
     fn is(&self, tag: Tag<'_>, exactly: bool) -> bool {
         (if exactly { self.local == tag.local } else { self.local.eq_ignore_ascii_case(tag.local) })
-            && self.namespace.as_ref().is_none_or(|namespace| namespace == tag.namespace)
+            && self.namespace.as_ref().is_none_or(|namespace| tag.is_in(namespace))
     }
 }
 
