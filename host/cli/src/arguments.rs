@@ -52,9 +52,9 @@ pub(crate) enum Command {
         #[command(flatten)]
         assignments: Assignments,
     },
-    /// Run a mapping as a session
+    /// Run a mapping, a procedure or a package as a session
     Run {
-        /// The mapping's file name, without folder or extension
+        /// Its file's name, without folder or extension
         name: String,
         #[command(flatten)]
         assignments: Assignments,
@@ -95,6 +95,12 @@ pub(crate) enum Command {
         #[command(flatten)]
         assignments: Assignments,
     },
+    /// Show or change the values that variables keep between sessions
+    #[command(subcommand)]
+    Variable(VariableCommand),
+    /// Show or change how far sequences have counted
+    #[command(subcommand)]
+    Sequence(SequenceCommand),
     /// Look at past and running sessions
     #[command(subcommand)]
     Session(SessionCommand),
@@ -168,6 +174,45 @@ pub(crate) enum PositionCommand {
     Reset { mapping: String },
     /// Move the position of a mapping that was renamed
     Rename { old: String, new: String },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum VariableCommand {
+    /// List the variables, each with the value that a session would start with
+    List,
+    /// List the stored values of one, the newest first
+    History {
+        name: String,
+        /// How many at most
+        #[arg(long, default_value_t = 100)]
+        limit: u32,
+    },
+    /// Store a value
+    Set {
+        name: String,
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+    },
+    /// Run its query as a session, and store the value if it has a history
+    Refresh {
+        name: String,
+        #[command(flatten)]
+        assignments: Assignments,
+    },
+    /// Forget the stored values, so that the default counts again
+    Reset { name: String },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum SequenceCommand {
+    /// List the sequences, each with its next number
+    List,
+    /// Choose the next number
+    Set {
+        name: String,
+        #[arg(allow_hyphen_values = true)]
+        next: i64,
+    },
 }
 
 #[derive(Subcommand)]

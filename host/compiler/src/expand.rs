@@ -104,8 +104,7 @@ impl Expander<'_> {
         next: Option<&Token>,
         out: &mut Vec<Token>,
     ) -> Result<(), Diagnostic> {
-        let mut select = find(name)?;
-        while select.list.pop_if(|last| last.kind == Kind::SemiColon).is_some() {}
+        let select = find(name)?.without_semicolon();
         select.check_enclosed()?;
         self.within(format!("{QUERIES}.{}", name.kind), name, &select.list, out)?;
         if !next.is_some_and(|next| matches!(&next.kind, Kind::Word(word) if is_alias(word))) {

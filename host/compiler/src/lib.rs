@@ -4,6 +4,8 @@
 //! Given their catalog as data, [`Query::bind`] makes a
 //! [`Binding`], and that writes the SELECT again over whatever tables stand in for the sources. This crate does no I/O.
 //!
+//! SQL that is not a mapping's takes a shorter way, through [`statements`].
+//!
 //! The syntax tree is only analysed. Edits are made to the author's own tokens, so nothing else in the text can change.
 //! The binder is conservative: where it does not understand a query, it asks for every column and claims nothing.
 
@@ -12,11 +14,13 @@ mod binding;
 mod expand;
 mod filter;
 mod query;
+mod script;
 
 pub use binding::{Binding, Expects, Origin, Output, Relation, SourceColumn, Use};
 pub use expand::{QUERIES, QueryFinder, expand};
 pub use filter::{Comparison, Filter};
 pub use query::Query;
+pub use script::{Statement, statements};
 
 #[cfg(test)]
 mod tests;

@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 
 use eltra_project::{Context, Datastore, Diagnostic, Token, Tokens};
-use eltra_sql::{Fragment, Name, Sql, Technology};
+use eltra_sql::{Fragment, Name, Sql, Technology, sql};
 use sqlparser::ast::{self, Visit, Visitor};
 use sqlparser::keywords::{Keyword, RESERVED_FOR_TABLE_ALIAS};
 use sqlparser::tokenizer::Token as Kind;
@@ -33,8 +33,8 @@ pub(crate) struct Mention {
 
 impl Query {
     /// A table with no schema is in `default_schema`, if there is one.
-    pub fn parse(mut tokens: Tokens, context: &Context, default_schema: Option<&Name>) -> Result<Self, Diagnostic> {
-        while tokens.list.pop_if(|last| last.kind == Kind::SemiColon).is_some() {}
+    pub fn parse(tokens: Tokens, context: &Context, default_schema: Option<&Name>) -> Result<Self, Diagnostic> {
+        let mut tokens = tokens.without_semicolon();
         check_one_select(&tokens)?;
         spell_minus_as_except(&mut tokens.list);
         let tree = parse_tree(&tokens);
@@ -158,7 +158,7 @@ impl Query {
         }
         for (index, pair) in self.tokens.list.windows(2).enumerate() {
             if pair[0].is_word("from") && pair[1].is_word("dual") {
-                binding.edit(index + 1..index + 2, Edit::Text(Sql::code(format!("{DUAL} as dual"))));
+                binding.edit(index + 1..index + 2, Edit::Text(aliased_dual(technology)));
             }
         }
         binding
@@ -191,6 +191,11 @@ impl Query {
 
 /// Oracle's table of one row.
 pub(crate) const DUAL: &str = "(select 'X' as dummy)";
+
+/// Some engines reserve the word, so it is quoted.
+pub(crate) fn aliased_dual(technology: &Technology) -> Sql {
+    sql!("{row} as {name}", row = Sql::code(DUAL), name = Sql::name(technology.fold(&Name::unquoted("dual"))))
+}
 
 pub(crate) fn is_alias(word: &sqlparser::tokenizer::Word) -> bool {
     word.quote_style.is_some() || word.keyword == Keyword::AS || !RESERVED_FOR_TABLE_ALIAS.contains(&word.keyword)

@@ -14,7 +14,7 @@ use crate::servers::Access;
 use crate::session::Step;
 use crate::{Engine, Report, Result};
 
-struct Audit<'a> {
+pub(crate) struct Audit<'a> {
     name: String,
     datastore: Datastore,
     variables: &'a Variables,
@@ -24,8 +24,12 @@ impl Engine<'_> {
     /// `what` is a logical schema, or one of its tables. Each table is a step, and warns if rows break a constraint.
     pub async fn audit(&self, what: &str, repository: &Repository) -> Result<Report, Faults> {
         let text = Located { value: what.to_owned(), span: Span::of_command_line(what) };
-        let datastores = match dotted_names(&text, &self.variables)? {
-            None => vec![Datastore::parse(&text, &self.variables)?],
+        self.run_session(&format!("audit {what}"), self.audits(&text).await?, repository).await
+    }
+
+    pub(crate) async fn audits(&self, text: &Located<String>) -> Result<Vec<Audit<'_>>> {
+        let datastores = match dotted_names(text, &self.variables)? {
+            None => vec![Datastore::parse(text, &self.variables)?],
             Some([name]) => {
                 let schema = self.context.schema(&name)?;
                 self.datastores_of(schema, &self.models_of(schema, &self.variables)?.tables)
@@ -41,7 +45,7 @@ impl Engine<'_> {
             datastore,
             variables: &self.variables,
         };
-        self.run_session(&format!("audit {what}"), datastores.into_iter().map(audit).collect(), repository).await
+        Ok(datastores.into_iter().map(audit).collect())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finds every fault of a project in one pass.
 
-use eltra_project::{Datastore, Diagnostic, Faults, Origin, Variables};
+use eltra_project::{Datastore, Diagnostic, Faults, Object, Origin, Variables};
 use eltra_sql::Name;
 
 use crate::Engine;
@@ -16,12 +16,17 @@ impl Engine<'_> {
         variables.fill_with_samples();
         self.check_models(&variables, &mut faults);
         let mut jobs = Vec::new();
-        for name in self.project.mapping_names() {
-            match self.project.mapping(name) {
-                Ok(query) if query.target.is_none() => {
+        for name in self.project.object_names() {
+            match faults.keep(self.project.object(name)) {
+                Some(Object::Mapping(query)) if query.target.is_none() => {
                     _ = faults.keep(self.parse_offline(&query.select, &variables, None))
                 }
-                _ => jobs.extend(faults.keep(self.jobs(name, &variables, online).await).unwrap_or_default()),
+                Some(Object::Mapping(_)) => {
+                    jobs.extend(faults.keep(self.jobs(name, &variables, online).await).unwrap_or_default())
+                }
+                Some(Object::Procedure(procedure)) => _ = faults.keep(self.check_procedure(&procedure)),
+                Some(Object::Package(package)) => _ = faults.keep(self.check_package(&package).await),
+                None => {}
             }
         }
         if online {
@@ -30,7 +35,7 @@ impl Engine<'_> {
             jobs.iter().filter_map(|job| job.draft.syntax_error()).for_each(|fault| faults.push(fault.clone()));
         }
         // What is left without a value gets one from `--var`, and the mapping cannot be judged before.
-        faults.0.retain(|fault| fault.code != "unset-variable");
+        faults.0.retain(|fault| fault.code != Variables::UNSET);
         faults
     }
 

@@ -54,9 +54,7 @@ impl<'a> Job<'a> {
         let mut faults = Faults::default();
         let target = faults.keep(Datastore::parse(target, &variables));
         let target_schema = target.as_ref().and_then(|target| faults.keep(engine.schema_of(target)));
-        let staging = mapping.staging.as_ref().and_then(|name| {
-            faults.keep(engine.context.schema(&Name::unquoted(&name.value)).map_err(|unknown| unknown.at(&name.span)))
-        });
+        let staging = mapping.staging.as_ref().and_then(|name| faults.keep(engine.context.schema_at(name)));
         let [ikm, lkm, ckm] = [(Kind::Ikm, &mapping.ikm), (Kind::Lkm, &mapping.lkm), (Kind::Ckm, &mapping.ckm)]
             .map(|(kind, name)| faults.keep(KnowledgeModule::find(engine.plugins, kind, name)));
         let draft = faults.keep(engine.parse_offline(&mapping.select, &variables, None));

@@ -1,4 +1,5 @@
-//! Runs mappings: it gathers what a knowledge module needs to know, and carries out the tasks that the module plans.
+//! Runs mappings, procedures and packages. For a mapping, it gathers what a knowledge module needs to know, and carries
+//! out the tasks that the module plans.
 //!
 //! Start at [`Engine::run`], and read `load/mod.rs` for the way of one mapping. [`Engine::simulate`] and [`Engine::check`]
 //! take the same way and run no task, so the SQL that a user reviews is the SQL that runs.
@@ -6,7 +7,9 @@
 //! The engine holds no strategy and knows no technology by name. Modules decide how rows land, and connectors say how
 //! their SQL is spelt.
 
+mod account;
 mod audit;
+mod call;
 mod check;
 mod control;
 mod copy;
@@ -18,14 +21,19 @@ mod kept;
 mod load;
 mod modules;
 mod options;
+mod package;
 mod parts;
+mod procedure;
 mod query;
 mod reverse;
 mod runner;
 mod select;
 mod servers;
 mod session;
+mod spool;
+mod state;
 
+pub use call::Call;
 pub use copy::{Copying, End, Existing};
 use eltra_project::{Context, Diagnostic, Environment, Project, Variables};
 use eltra_sandbox::Plugin;
@@ -34,6 +42,7 @@ pub use query::RowHandler;
 pub use runner::{Progress, Statement};
 pub use servers::Connectors;
 pub use session::Report;
+pub use state::{restore_variables, store_variable};
 use tokio_util::sync::CancellationToken;
 
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;
@@ -42,6 +51,7 @@ type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 #[derive(Clone)]
 pub struct Engine<'a> {
     pub project: &'a Project,
+    /// [Resolved](Context::resolved) with `variables`.
     pub context: &'a Context,
     pub environment: Environment,
     pub variables: Variables,
@@ -50,4 +60,15 @@ pub struct Engine<'a> {
     pub on_progress: &'a dyn Fn(Progress<'_>),
     /// Stops the running statement and rolls back, unless the commit has begun.
     pub cancel: CancellationToken,
+}
+
+impl Engine<'_> {
+    /// The context as it is under other values.
+    fn context_with(&self, variables: &Variables) -> Result<Context> {
+        Ok(self.project.settings.context(Some(&self.context.name))?.resolved(variables))
+    }
+
+    fn within<'b>(&'b self, context: &'b Context, variables: Variables) -> Engine<'b> {
+        Engine { context, variables, ..self.clone() }
+    }
 }

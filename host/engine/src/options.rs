@@ -63,8 +63,7 @@ fn convert(option: &OptionSpec, written: &Located<Literal>, variables: &Variable
 /// The value of the variable, if `value` is no more than a reference to one.
 fn variable(value: &Value, written: &Located<Literal>, variables: &Variables) -> Result<Option<Value>> {
     let text = value.to_string();
-    let reference = text.strip_prefix('#').and_then(|rest| variables.reference(rest));
-    let Some((name, _)) = reference.filter(|(_, length)| length + 1 == text.len()) else { return Ok(None) };
+    let Some(name) = variables.sole_reference(&text) else { return Ok(None) };
     if variables.get(name).is_some_and(|variable| variable.secret) {
         let message = format!("`{name}` is secret, and a plugin would see an option's value");
         return Err(Diagnostic::invalid("secret-option", message).at(&written.span));

@@ -1,6 +1,6 @@
 //! Runs a SELECT for its rows alone, over the same sources and in the same way as a mapping's.
 
-use eltra_connector::{Rows, Source};
+use eltra_connector::{Batch, Rows, Source};
 use eltra_plugin::Kind;
 use eltra_project::{DEFAULT_LKM, Diagnostic, SourceFile, Span};
 use eltra_sql::{Column, Name, Type};
@@ -8,7 +8,7 @@ use eltra_sql::{Column, Name, Type};
 use crate::modules::KnowledgeModule;
 use crate::runner::{Mode, Runner};
 use crate::select::{Loader, Select};
-use crate::servers::Access;
+use crate::servers::{Access, Link};
 use crate::{Engine, Result};
 
 pub trait RowHandler {
@@ -38,6 +38,21 @@ impl Engine<'_> {
 
 /// Gives how many records its last read rejected.
 async fn query(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span, handler: &mut dyn RowHandler) -> Result<u64> {
+    let Opened { link, source, columns, names } = open(runner, schema, span).await?;
+    handler.columns(names);
+    let take = |batch: Batch| handler.rows(&batch.decode().map_err(|error| link.fault(error))?);
+    Ok(link.stream(source, columns, take).await?.rejected)
+}
+
+/// A SELECT whose sources are staged, and how to read it.
+pub(crate) struct Opened {
+    pub(crate) link: Link,
+    pub(crate) source: Source,
+    pub(crate) columns: Vec<Column>,
+    pub(crate) names: Vec<String>,
+}
+
+pub(crate) async fn open(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span) -> Result<Opened> {
     let engine = runner.engine;
     let staging = runner.servers.engine_for(engine.context.schema(schema)?, Access::Read).await?;
     let lkm = KnowledgeModule::standard(engine.plugins, Kind::Lkm, DEFAULT_LKM, span)?;
@@ -58,11 +73,5 @@ async fn query(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span, handler:
         let columns = names.iter().map(|name| Column::new(name, Type::Any)).collect();
         (staging.clone(), Source::Query(runner.render(staging.technology(), &select.sql())?), columns, names)
     };
-    handler.columns(names);
-    let mut client = link.client().await;
-    let mut reading = client.read(source, columns).await.map_err(|error| link.fault(error))?;
-    while let Some(batch) = reading.next().await.map_err(|error| link.fault(error))? {
-        handler.rows(&batch.decode().map_err(|error| link.fault(error))?)?;
-    }
-    Ok(reading.tally().rejected)
+    Ok(Opened { link, source, columns, names })
 }

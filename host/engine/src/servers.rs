@@ -1,10 +1,11 @@
 //! The connections of one run.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
-use eltra_connector::{Class, Client, Endpoint, Error, Lookup, Server, async_trait};
+use eltra_connector::{Batch, Class, Client, Endpoint, Error, Lookup, Server, Source, Tally, async_trait};
 use eltra_project::{Address, Datastore, Diagnostic, Schema};
-use eltra_sql::{Atomicity, Table, Technology, fact};
+use eltra_sql::{Atomicity, Column, Table, Technology, fact};
 use futures_util::future::join_all;
 use tokio::sync::{Mutex, MutexGuard};
 
@@ -32,6 +33,8 @@ pub(crate) enum Access {
     /// Private tables may be made, but nothing is committed.
     Read,
     Write,
+    /// Each statement commits itself.
+    Autocommit,
 }
 
 /// One connection. Servers that are the same place share it, and are equal.
@@ -41,6 +44,8 @@ pub(crate) struct Link(Rc<Shared>);
 struct Shared {
     name: String,
     address: Address,
+    /// That one, and any other that has led here.
+    addresses: RefCell<Vec<Address>>,
     identity: String,
     technology: Technology,
     access: Access,
@@ -54,6 +59,14 @@ impl PartialEq for Link {
 }
 
 impl Link {
+    pub(crate) fn server(&self) -> &str {
+        &self.0.name
+    }
+
+    pub(crate) fn is_at(&self, address: &Address) -> bool {
+        self.0.addresses.borrow().contains(address)
+    }
+
     pub(crate) fn technology(&self) -> &Technology {
         &self.0.technology
     }
@@ -87,6 +100,20 @@ impl Link {
 
     pub(crate) async fn call<T>(&self, call: impl AsyncFnOnce(&mut Client) -> Result<T, Error>) -> Result<T> {
         call(&mut *self.client().await).await.map_err(|error| self.fault(error))
+    }
+
+    pub(crate) async fn stream(
+        &self,
+        source: Source,
+        columns: Vec<Column>,
+        mut take: impl FnMut(Batch) -> Result<()>,
+    ) -> Result<Tally> {
+        let mut client = self.client().await;
+        let mut reading = client.read(source, columns).await.map_err(|error| self.fault(error))?;
+        while let Some(batch) = reading.next().await.map_err(|error| self.fault(error))? {
+            take(batch)?;
+        }
+        Ok(reading.tally())
     }
 
     pub(crate) fn fault(&self, error: Error) -> Diagnostic {
@@ -153,7 +180,7 @@ impl<'a> Servers<'a> {
         let address = schema.server.address(&self.engine.environment)?;
         let snapshot = self.snapshot.clone().filter(|snapshot| snapshot.link.0.name == schema.server.name);
         let is_it = |link: &&Link| {
-            link.0.address == address && link.can_be_shared() && (snapshot.is_none() || link.0.access == access)
+            link.is_at(&address) && link.can_be_shared() && (snapshot.is_none() || link.0.access == access)
         };
         if let Some(link) = self.links.iter().find(is_it) {
             return Ok(link.clone());
@@ -169,6 +196,7 @@ impl<'a> Servers<'a> {
         };
         if let Some(twin) = self.links.iter().find(is_twin) {
             link.client().await.close().await;
+            twin.0.addresses.borrow_mut().push(link.0.address.clone());
             return Ok(twin.clone());
         }
         self.begin(link).await
@@ -198,7 +226,20 @@ impl<'a> Servers<'a> {
 
     /// Rolls back what is not committed.
     pub(crate) async fn close_all_but(&mut self, kept: Option<&Link>) {
-        let others = self.links.extract_if(.., |link| Some(&*link) != kept);
+        self.keep_only(|link| Some(link) == kept).await;
+    }
+
+    pub(crate) async fn close_readers(&mut self) {
+        self.keep_only(|link| link.0.access != Access::Read).await;
+    }
+
+    /// Those with a transaction to commit.
+    pub(crate) fn writers(&self) -> Vec<Link> {
+        self.links.iter().filter(|link| link.0.access == Access::Write && link.has_transactions()).cloned().collect()
+    }
+
+    pub(crate) async fn keep_only(&mut self, is_kept: impl Fn(&Link) -> bool) {
+        let others = self.links.extract_if(.., |link| !is_kept(link));
         join_all(others.map(async |link| link.client().await.close().await)).await;
     }
 
@@ -214,6 +255,7 @@ impl<'a> Servers<'a> {
         let (identity, technology) = (client.identity().into(), client.technology().clone());
         Ok(Link(Rc::new(Shared {
             name: name.into(),
+            addresses: vec![address.clone()].into(),
             address,
             identity,
             technology,
@@ -225,7 +267,7 @@ impl<'a> Servers<'a> {
     async fn begin(&mut self, link: Link) -> Result<Link> {
         self.links.push(link.clone());
         self.has_connected = true;
-        if link.has_transactions() {
+        if link.has_transactions() && link.0.access != Access::Autocommit {
             link.call(Client::begin).await?;
         }
         Ok(link)

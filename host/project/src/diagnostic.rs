@@ -36,6 +36,8 @@ pub enum Origin {
     Invalid,
     /// Something failed on a server, in a file's data, or in Eltra.
     Failed,
+    /// As that, but the work may have been committed, and must not be tried again unseen.
+    InDoubt,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -21,8 +21,8 @@ impl Files {
     }
 
     /// In order of name.
-    pub(crate) fn sql_under(&self, folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
-        let Self::InMemory(texts) = self else { return sql_files(folder) };
+    pub(crate) fn under(&self, folder: &Path, extension: &str) -> Result<Vec<PathBuf>, Diagnostic> {
+        let Self::InMemory(texts) = self else { return on_disk(folder, extension) };
         Ok(texts
             .range(folder.to_owned()..)
             .map(|(path, _)| path.clone())
@@ -32,7 +32,7 @@ impl Files {
 }
 
 /// Hidden files are an editor's or a system's, not the project's.
-fn sql_files(folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
+fn on_disk(folder: &Path, extension: &str) -> Result<Vec<PathBuf>, Diagnostic> {
     if !folder.exists() {
         return Ok(Vec::new());
     }
@@ -40,6 +40,6 @@ fn sql_files(folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     let entries = walk.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
     let paths: Result<Vec<PathBuf>, _> = entries.map(|entry| entry.map(walkdir::DirEntry::into_path)).collect();
     let paths = paths.map_err(|error| Diagnostic::invalid("unreadable", error.to_string()))?;
-    let is_sql = |path: &PathBuf| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"));
-    Ok(paths.into_iter().filter(is_sql).collect())
+    let is_wanted = |path: &PathBuf| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
+    Ok(paths.into_iter().filter(is_wanted).collect())
 }

@@ -11,7 +11,10 @@ mod files;
 mod lexer;
 mod mapping;
 mod model;
+pub mod package;
+pub mod procedure;
 mod section;
+mod sequence;
 mod server;
 mod settings;
 mod source;
@@ -25,21 +28,44 @@ pub use environment::Environment;
 pub use lexer::{Datastore, Token, Tokens, dotted_names};
 pub use mapping::{DEFAULT_CKM, DEFAULT_LKM, DEFAULT_RKM, Mapping, Setting};
 pub use model::{Found, Macro, Model, Models, Revision, View, model_text};
+pub use package::Package;
+pub use procedure::{Procedure, SourceQuery};
 pub use section::Literal;
+pub use sequence::{Keeper, Sequence};
 pub use server::{Address, Server};
 pub use settings::{Context, Schema, Settings};
 pub use source::{Located, SourceFile, Span};
-pub use variables::{Kind, Variable, Variables, timestamp};
+pub use variables::{Declaration, History, Kind, Variable, Variables, timestamp};
 
 use crate::files::Files;
 
 pub const SETTINGS_FILE: &str = "eltra.toml";
 
+/// What can be run.
+pub enum Object {
+    Mapping(Box<Mapping>),
+    Procedure(Procedure),
+    Package(Package),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Folder {
+    Mappings,
+    Procedures,
+    Packages,
+}
+
+const FOLDERS: [(Folder, &str, &str); 3] = [
+    (Folder::Mappings, "mappings", "sql"),
+    (Folder::Procedures, "procedures", "toml"),
+    (Folder::Packages, "packages", "toml"),
+];
+
 pub struct Project {
     pub root: PathBuf,
     pub settings: Settings,
     /// By name. More than one path is a fault, which shows when the name is used.
-    mappings: BTreeMap<String, Vec<PathBuf>>,
+    objects: BTreeMap<String, Vec<(Folder, PathBuf)>>,
     files: Files,
 }
 
@@ -67,28 +93,49 @@ impl Project {
 
     fn of(root: PathBuf, files: Files) -> Result<Self, Faults> {
         let settings = Settings::parse(&files.read(&root, &root.join(SETTINGS_FILE))?.holding_secrets())?;
-        let mut mappings: BTreeMap<String, Vec<PathBuf>> = BTreeMap::new();
-        for path in files.sql_under(&root.join("mappings"))? {
-            mappings.entry(path.file_stem().unwrap_or_default().to_string_lossy().into()).or_default().push(path);
+        let mut objects: BTreeMap<String, Vec<_>> = BTreeMap::new();
+        for (folder, folder_name, extension) in FOLDERS {
+            for path in files.under(&root.join(folder_name), extension)? {
+                let name = path.file_stem().unwrap_or_default().to_string_lossy().into();
+                objects.entry(name).or_default().push((folder, path));
+            }
         }
-        Ok(Self { root, settings, mappings, files })
+        Ok(Self { root, settings, objects, files })
+    }
+
+    pub fn object_names(&self) -> impl Iterator<Item = &str> {
+        self.objects.keys().map(String::as_str)
     }
 
     pub fn mapping_names(&self) -> impl Iterator<Item = &str> {
-        self.mappings.keys().map(String::as_str)
+        self.objects.iter().filter(|(_, files)| files[0].0 == Folder::Mappings).map(|(name, _)| name.as_str())
     }
 
-    pub fn mapping(&self, name: &str) -> Result<Mapping, Faults> {
-        let unknown = || Diagnostic::invalid("unknown-object", format!("the project has no mapping `{name}`"));
-        let paths = self.mappings.get(name).ok_or_else(|| unknown().suggesting(name, self.mapping_names()))?;
-        let file = self.files.read(&self.root, &paths[0])?;
-        if let Some(other) = paths.get(1) {
+    pub fn object(&self, name: &str) -> Result<Object, Faults> {
+        let unknown = || {
+            Diagnostic::invalid("unknown-object", format!("the project has no mapping, procedure or package `{name}`"))
+        };
+        let files = self.objects.get(name).ok_or_else(|| unknown().suggesting(name, self.object_names()))?;
+        let file = self.files.read(&self.root, &files[0].1)?;
+        if let Some((_, other)) = files.get(1) {
             let other = other.strip_prefix(&self.root).unwrap_or(other).display();
             let clash =
                 Diagnostic::invalid("duplicate-name", format!("{} and {other} are both named `{name}`", file.path));
             return Err(clash.with_fix("rename one: an object's name is its file's stem, whatever the folder").into());
         }
-        Mapping::parse(name, file.into())
+        Ok(match files[0].0 {
+            Folder::Mappings => Object::Mapping(Mapping::parse(name, file.into())?.into()),
+            Folder::Procedures => Object::Procedure(Procedure::parse(name, &Span::whole(file.into()), &self.settings)?),
+            Folder::Packages => Object::Package(Package::parse(name, &Span::whole(file.into()))?),
+        })
+    }
+
+    pub fn mapping(&self, name: &str) -> Result<Mapping, Faults> {
+        if let Some(Object::Mapping(mapping)) = self.objects.get(name).map(|_| self.object(name)).transpose()? {
+            return Ok(*mapping);
+        }
+        let unknown = Diagnostic::invalid("unknown-object", format!("the project has no mapping `{name}`"));
+        Err(unknown.suggesting(name, self.mapping_names()).into())
     }
 
     /// The logical schemas that have models, as their files spell them.
@@ -126,6 +173,6 @@ impl Project {
         let schema = |path: &Path| {
             Some(Path::new(path.strip_prefix(&folder).ok()?.iter().next()?).file_stem()?.to_str()?.into())
         };
-        Ok(self.files.sql_under(&folder)?.into_iter().filter_map(|path| Some((schema(&path)?, path))).collect())
+        Ok(self.files.under(&folder, "sql")?.into_iter().filter_map(|path| Some((schema(&path)?, path))).collect())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::section::{self, Literal, Section};
+use crate::section::{Literal, Section};
 use crate::{Diagnostic, Faults, Located, SourceFile, Span};
 
 pub const DEFAULT_LKM: &str = "load";
@@ -50,7 +50,7 @@ impl Mapping {
     pub(crate) fn parse(name: &str, file: Arc<SourceFile>) -> Result<Self, Faults> {
         let (header, select) = split(&Span::whole(file))?;
         let mut faults = Faults::default();
-        let mut section = Section::new("a mapping's header", section::parse(&header)?, &mut faults);
+        let mut section = Section::of_file("a mapping's header", &header, &mut faults)?;
         section.text("description");
         section.take("tags").map(|tags| section.faults.keep(tags.texts("tags")));
         let target = if section.is_empty() { None } else { section.required_text("target") };
@@ -61,8 +61,7 @@ impl Mapping {
         let [staging, for_each, watermark, consume] =
             ["staging", "for_each", "watermark", "consume"].map(|key| section.text(key));
         let [atomic, push_filters] = ["atomic", "push_filters"].map(|key| section.switch(key).unwrap_or(true));
-        let [mut options, full_options] = ["options", "full_options"]
-            .map(|key| section.named(key).into_iter().map(|(name, value)| Setting { name, value }).collect::<Vec<_>>());
+        let [mut options, full_options] = ["options", "full_options"].map(|key| section.settings(key));
         let among_options = options.extract_if(.., |option| option.name.value == "lookback").last();
         let lookback = section.take("lookback").or(among_options.map(|option| option.value));
         section.finish();

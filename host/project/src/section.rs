@@ -2,11 +2,14 @@
 //!
 //! A message never repeats a value, which might be a password.
 
+use std::str::FromStr;
+use std::time::Duration;
+
 use eltra_sql::{Number, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::{Diagnostic, Faults, Located, Span};
+use crate::{Diagnostic, Faults, Located, Setting, Span};
 
 /// A TOML value, whose type its reader has yet to check.
 #[derive(Clone, Debug)]
@@ -59,6 +62,11 @@ impl Located<Literal> {
         }
     }
 
+    pub(crate) fn whole<T: FromStr>(&self, key: &str) -> Result<T, Diagnostic> {
+        let number = if let Literal::Value(Value::Number(number)) = &self.value { number.as_str() } else { "" };
+        number.parse().map_err(|_| self.mistyped(key, "a whole number, within its range"))
+    }
+
     /// A single text counts as a list of one.
     pub fn texts(&self, key: &str) -> Result<Vec<Located<String>>, Diagnostic> {
         let items = if let Literal::List(items) = &self.value { items } else { std::slice::from_ref(self) };
@@ -84,6 +92,24 @@ impl<'a> Section<'a> {
         Self { what, span, entries, known: Vec::new(), missing: Vec::new(), faults }
     }
 
+    pub(crate) fn of_file(what: &str, file: &Span, faults: &'a mut Faults) -> Result<Self, Diagnostic> {
+        Ok(Self::new(what, parse(file)?, faults))
+    }
+
+    pub(crate) fn has(&self, key: &str) -> bool {
+        self.entries.iter().any(|(name, _)| name.value == key)
+    }
+
+    /// The one of these keys that the table has.
+    pub(crate) fn one_of(&mut self, keys: &[&'static str]) -> Option<&'static str> {
+        if let [only] = keys.iter().filter(|key| self.has(key)).collect::<Vec<_>>()[..] {
+            return Some(only);
+        }
+        let message = format!("{} needs exactly one of: {}", self.what, keys.join(", "));
+        self.faults.push(Diagnostic::invalid("missing-key", message).at(&self.span));
+        None
+    }
+
     pub(crate) fn take(&mut self, key: &'static str) -> Option<Located<Literal>> {
         self.known.push(key);
         let position = self.entries.iter().position(|(name, _)| name.value == key)?;
@@ -101,7 +127,7 @@ impl<'a> Section<'a> {
     }
 
     pub(crate) fn required_text(&mut self, key: &'static str) -> Option<Located<String>> {
-        if !self.entries.iter().any(|(name, _)| name.value == key) {
+        if !self.has(key) {
             self.missing.push(key);
         }
         self.text(key)
@@ -119,7 +145,50 @@ impl<'a> Section<'a> {
         self.take(key).map(|table| entries(&format!("`{key}`"), table, self.faults)).unwrap_or_default()
     }
 
-    pub(crate) fn finish(self) {
+    pub(crate) fn settings(&mut self, key: &'static str) -> Vec<Setting> {
+        self.named(key).into_iter().map(|(name, value)| Setting { name, value }).collect()
+    }
+
+    /// The tables that are each headed `[[key]]`, of which there must be one.
+    pub(crate) fn tables(&mut self, key: &'static str) -> Vec<Located<Literal>> {
+        match self.take(key) {
+            Some(Located { value: Literal::List(tables), .. }) => return tables,
+            Some(other) => self.faults.push(other.mistyped(key, &format!("in double brackets: [[{key}]]"))),
+            None => self.missing.push(key),
+        }
+        Vec::new()
+    }
+
+    pub(crate) fn whole<T: FromStr>(&mut self, key: &'static str) -> Option<T> {
+        let number = self.take(key)?.whole(key);
+        self.faults.keep(number)
+    }
+
+    pub(crate) fn choice<T: Copy>(&mut self, key: &'static str, choices: &[(&str, T)]) -> Option<T> {
+        let written = self.text(key)?;
+        let unknown = || {
+            Diagnostic::invalid("wrong-type", format!("this is not a choice for `{key}`"))
+                .at(&written.span)
+                .suggesting(&written, choices.iter().map(|(word, _)| word))
+        };
+        self.faults
+            .keep(choices.iter().find(|(word, _)| *word == written.value).ok_or_else(unknown))
+            .map(|(_, choice)| *choice)
+    }
+
+    /// A bare number is of seconds.
+    pub(crate) fn duration(&mut self, key: &'static str) -> Option<Duration> {
+        let written = self.take(key)?;
+        let duration = match &written.value {
+            Literal::Value(Value::Number(seconds)) => humantime::parse_duration(&format!("{}s", seconds.as_str())).ok(),
+            Literal::Value(Value::Text(text)) => humantime::parse_duration(text).ok(),
+            _ => None,
+        };
+        self.faults.keep(duration.ok_or_else(|| written.mistyped(key, "a length of time, such as \"30s\" or \"2h\"")))
+    }
+
+    /// Hands the faults back.
+    pub(crate) fn finish(self) -> &'a mut Faults {
         for (key, _) in &self.entries {
             let unknown = Diagnostic::invalid("unknown-key", format!("{} has no key `{}`", self.what, key.value));
             self.faults.push(unknown.at(&key.span).suggesting(key, &self.known));
@@ -128,6 +197,7 @@ impl<'a> Section<'a> {
         for key in self.missing.iter().filter(|_| self.entries.is_empty()) {
             self.faults.push(Diagnostic::invalid("missing-key", format!("{} needs `{key}`", self.what)).at(&self.span));
         }
+        self.faults
     }
 }
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::section::{Literal, Section};
-use crate::{Diagnostic, Environment, Faults, Located, Span};
+use crate::{Diagnostic, Environment, Faults, Located, Span, Variables};
 
 /// It has no `Debug`, since it may hold a password.
+#[derive(Clone)]
 pub struct Server {
     pub name: String,
     pub url: Located<String>,
@@ -15,6 +16,10 @@ pub struct Server {
     /// The Unix socket of a connector that is already running.
     socket: Option<Located<String>>,
     pub create_targets: bool,
+    /// The value of the variable that `password` names.
+    given_password: Option<String>,
+    /// Why its variables give no address.
+    fault: Option<Diagnostic>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -43,7 +48,7 @@ impl Server {
         let (url, password, socket) = (section.required_text("url"), section.text("password"), section.text("socket"));
         let create_targets = section.switch("create_targets").unwrap_or(true);
         section.finish();
-        Some(Arc::new(Self { name, url: url?, password, socket, create_targets }))
+        Some(Arc::new(Self { name, url: url?, password, socket, create_targets, given_password: None, fault: None }))
     }
 
     /// A server that no project declares.
@@ -56,12 +61,44 @@ impl Server {
             password: None,
             socket: socket.map(located),
             create_targets: true,
+            given_password: None,
+            fault: None,
         }
     }
 
+    /// With values in place of its variables. None can change which part of the URL it is in, or leave its folder.
+    pub(crate) fn resolved(&self, variables: &Variables) -> Result<Self, Diagnostic> {
+        let (span, login_ends) = (&self.url.span, self.login_ends());
+        let is_plain = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '-' | '.');
+        let url = variables.fill(&self.url, span, |position, name, value| match value.to_string() {
+            text if position < login_ends => Ok(utf8_percent_encode(&text, NON_ALPHANUMERIC).to_string()),
+            text if text.chars().all(is_plain) && !text.trim_matches('.').is_empty() => {
+                variables.refuse_secret(name, "only the login of a URL is hidden", span).map(|()| text)
+            }
+            _ => {
+                let message = format!("the value of `{name}` cannot be a part of the URL of server `{}`", self.name);
+                let fault = Diagnostic::failed("invalid-variable", message).at(span);
+                Err(fault.with_note("there it must be letters, digits, `_`, `-` and `.`"))
+            }
+        })?;
+        let named = self.password.as_ref().and_then(|text| Some((variables.sole_reference(text)?, &text.span)));
+        let given = named.map(|(name, span)| variables.value(name, span)).transpose()?;
+        let given_password = given.map(|(_, value)| value.to_string());
+        Ok(Self { url: Located { value: url, span: span.clone() }, given_password, ..self.clone() })
+    }
+
+    pub(crate) fn unusable(&self, fault: Diagnostic) -> Self {
+        Self { fault: Some(fault), ..self.clone() }
+    }
+
+    /// Before the `@`, a value is a user or a password, never a part of the URL's syntax.
+    fn login_ends(&self) -> usize {
+        self.url.rfind('@').filter(|_| self.url.contains("://")).unwrap_or(0)
+    }
+
     pub fn address(&self, environment: &Environment) -> Result<Address, Diagnostic> {
-        // Before the `@`, a value is a user or a password, never a part of the URL's syntax.
-        let login_ends = self.url.rfind('@').filter(|_| self.url.contains("://")).unwrap_or(0);
+        self.fault.clone().map_or(Ok(()), Err)?;
+        let login_ends = self.login_ends();
         let url = environment.expand_with(&self.url, |position, value| match position < login_ends {
             true => utf8_percent_encode(value, NON_ALPHANUMERIC).to_string(),
             false => value.into(),
@@ -78,7 +115,8 @@ impl Server {
         let (scheme, (rest, in_url)) = (scheme.to_ascii_lowercase(), split_password(rest));
         let (rest, in_query) = split_password_parameter(&rest);
         let expand = |text: &Option<Located<String>>| text.as_ref().map(|text| environment.expand(text)).transpose();
-        let (password, socket) = (expand(&self.password)?.or(in_url).or(in_query), expand(&self.socket)?);
+        let password = self.given_password.clone().or(expand(&self.password)?);
+        let (password, socket) = (password.or(in_url).or(in_query), expand(&self.socket)?);
         Ok(Address { url: format!("{scheme}:{rest}"), scheme, password, socket })
     }
 }

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use eltra_sql::Name;
+use eltra_sql::{Name, Value};
 
 use crate::section::{self, Literal, Section};
-use crate::variables::Declaration;
-use crate::{Diagnostic, Environment, Faults, Located, Server, SourceFile, Span, Variables};
+use crate::{Declaration, Diagnostic, Environment, Faults, Located, Sequence, Server, SourceFile, Span, Variables};
 
 pub struct Settings {
     contexts: BTreeMap<String, Context>,
     default_context: Option<String>,
-    variables: Vec<Declaration>,
+    pub declarations: Vec<Declaration>,
+    pub sequences: Vec<Sequence>,
 }
 
 /// Where each logical schema is.
@@ -34,11 +34,14 @@ pub struct Schema {
 impl Settings {
     pub(crate) fn parse(file: &Arc<SourceFile>) -> Result<Self, Faults> {
         let mut faults = Faults::default();
-        let mut top = Section::new("eltra.toml", section::parse(&Span::whole(file.clone()))?, &mut faults);
+        let mut top = Section::of_file("eltra.toml", &Span::whole(file.clone()), &mut faults)?;
         let default_context = top.text("default_context");
         let (servers, contexts, variables) = (top.named("servers"), top.named("contexts"), top.named("variables"));
+        let sequences = top.named("sequences");
         top.finish();
 
+        let sequences = sequences.into_iter().filter_map(|(name, table)| Sequence::parse(name, table, &mut faults));
+        let sequences = sequences.collect();
         let servers = servers
             .into_iter()
             .map(|(name, table)| (name.value.clone(), Server::parse(name.value, table, &mut faults)));
@@ -49,14 +52,15 @@ impl Settings {
                 schemas.filter_map(|(name, place)| Schema::parse(name.value, place, &servers, &mut faults)).collect();
             (name.value.clone(), Context { name: name.value, schemas })
         });
-        let mut settings = Self { contexts: contexts.collect(), default_context: None, variables: Vec::new() };
+        let mut settings =
+            Self { contexts: contexts.collect(), default_context: None, declarations: Vec::new(), sequences };
         if let Some(name) = default_context {
             faults.keep(settings.named_context(&name).map_err(|unknown| unknown.at(&name.span)));
             settings.default_context = Some(name.value);
         }
-        settings.variables = variables
+        settings.declarations = variables
             .into_iter()
-            .filter_map(|(name, table)| Declaration::parse(name, table, &settings, &mut faults))
+            .filter_map(|(name, table)| Declaration::of_variable(name, table, &settings, &mut faults))
             .collect();
         faults.or(settings)
     }
@@ -86,11 +90,31 @@ impl Settings {
 
     /// The variables with their defaults in `context`.
     pub fn variables(&self, context: &Context, environment: &Environment) -> Result<Variables, Diagnostic> {
-        Variables::new(&self.variables, &context.name, environment)
+        Variables::new(&self.declarations, &self.sequences, &context.name, environment)
+    }
+
+    pub fn declaration(&self, name: &str) -> Result<&Declaration, Diagnostic> {
+        self.declarations.iter().find(|declaration| declaration.name == name).ok_or_else(|| {
+            Diagnostic::invalid("unknown-variable", format!("eltra.toml declares no variable `{name}`"))
+                .suggesting(name, self.declarations.iter().map(|declaration| &declaration.name))
+        })
     }
 }
 
 impl Context {
+    /// With values in place of the variables in its servers and schemas. Where that fails, so does using the schema.
+    pub fn resolved(&self, variables: &Variables) -> Self {
+        Self {
+            name: self.name.clone(),
+            schemas: self.schemas.iter().map(|schema| schema.resolved(variables)).collect(),
+        }
+    }
+
+    /// The logical schema that a key such as `on` names.
+    pub fn schema_at(&self, name: &Located<String>) -> Result<&Schema, Diagnostic> {
+        self.schema(&Name::unquoted(&name.value)).map_err(|unknown| unknown.at(&name.span))
+    }
+
     pub fn schema(&self, name: &Name) -> Result<&Schema, Diagnostic> {
         name.find(&self.schemas, |schema| &schema.name).one().ok_or_else(|| {
             Diagnostic::invalid("unknown-schema", format!("context `{}` has no logical schema `{name}`", self.name))
@@ -100,6 +124,23 @@ impl Context {
 }
 
 impl Schema {
+    fn resolved(&self, variables: &Variables) -> Self {
+        let span = &self.server.url.span;
+        let spell = |_, name: &str, value: Value| match value.to_string() {
+            text if text.is_empty() || text.contains(['/', '\\']) || text.contains("..") => {
+                let message = format!("the value of `{name}` cannot be a part of a schema's name");
+                Err(Diagnostic::failed("invalid-variable", message).at(span).with_note("it is empty, or like a path"))
+            }
+            text => variables.refuse_secret(name, "the name of a schema is logged", span).map(|()| text),
+        };
+        let fill = |name: &Option<String>| name.as_ref().map(|name| variables.fill(name, span, spell)).transpose();
+        let resolve = || {
+            let server = self.server.resolved(variables)?.into();
+            Ok(Self { name: self.name.clone(), server, physical: fill(&self.physical)?, work: fill(&self.work)? })
+        };
+        resolve().unwrap_or_else(|fault| Self { server: self.server.unusable(fault).into(), ..self.clone() })
+    }
+
     fn parse(
         name: String,
         place: Located<Literal>,

@@ -58,6 +58,11 @@ impl Span {
         &self.file.path
     }
 
+    /// All of the file that it is in.
+    pub fn file_text(&self) -> &str {
+        &self.file.text
+    }
+
     pub fn text(&self) -> &str {
         &self.file.text[self.bytes.clone()]
     }

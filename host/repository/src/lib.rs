@@ -1,4 +1,4 @@
-//! Stores what happened: each run as a session, with its steps and their tasks.
+//! Stores what happened: each run as a session, with its steps and their tasks. It also keeps variables and sequences.
 //!
 //! Start at [`Repository::open`]. A run writes through a [`SessionLog`] as it goes, so others can watch it. Its process
 //! holds a lock for as long as it lives, and whoever finds a running session without one marks it as failed.
@@ -9,6 +9,7 @@ mod log;
 mod owner;
 mod read;
 mod record;
+mod state;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -19,10 +20,12 @@ pub use record::{Counts, Outcome, Session, Status, Step, Task, Times};
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, SqlStr, SqliteConnection};
+pub use state::Stored;
 use tokio::sync::Mutex;
 
 /// A released migration is never edited: its checksum is in every repository.
-const MIGRATIONS: [(&str, &str); 1] = [("sessions", include_str!("../migrations/1_sessions.sql"))];
+const MIGRATIONS: [(&str, &str); 2] =
+    [("sessions", include_str!("../migrations/1_sessions.sql")), ("state", include_str!("../migrations/2_state.sql"))];
 
 /// Writes are short, so a longer wait means that something else has the file.
 const PATIENCE: Duration = Duration::from_secs(60);

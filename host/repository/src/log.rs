@@ -15,27 +15,34 @@ const DIED: &str = "its process ended before the session did";
 const DIED_IN_COMMIT: &str =
     "its process ended during or after the commit, so the load is whole or absent: check the target";
 
+/// So that a loop runs in flat memory.
+const REMEMBERED_STEPS: usize = 1000;
+
 /// The steps of one session follow each other, and so do the tasks of one step.
 ///
-/// It keeps its own copy of what it writes, so a run can be reported even if the repository has failed.
+/// It keeps its own copy of the latest that it writes, so a run can be reported even if the repository has failed.
 pub struct SessionLog<'a> {
-    repository: &'a Repository,
+    pub repository: &'a Repository,
     pub session: Session,
+    steps: i64,
     _owner: Owner,
 }
 
 type Statement<'a> = Query<'a, Sqlite, SqliteArguments>;
 
 impl Repository {
-    pub async fn start_session(&self, name: &str, context: &str) -> Result<SessionLog<'_>> {
+    pub async fn start_session(&self, name: &str, context: &str, parent: Option<u64>) -> Result<SessionLog<'_>> {
         let (owner, times) = (Owner::new(&self.owners)?, Times::from_now());
-        let insert = "insert into session (name, context, owner, status, started) values ($1, $2, $3, 'running', $4) returning id";
+        let insert = "insert into session (name, context, owner, status, started, parent)
+            values ($1, $2, $3, 'running', $4, $5) returning id";
         let insert = sqlx::query_scalar(insert).bind(name).bind(context).bind(&owner.name).bind(times.start());
+        let insert = insert.bind(parent.map(u64::cast_signed));
         // Read to its end, which is when SQLite commits it.
         let ids: Vec<u64> = insert.fetch_all(&mut *self.connection.lock().await).await?;
         let (name, context) = (name.into(), context.into());
-        let session = Session { id: ids[0], name, context, outcome: Outcome::default(), times, steps: Vec::new() };
-        Ok(SessionLog { repository: self, session, _owner: owner })
+        let session =
+            Session { id: ids[0], name, context, parent, outcome: Outcome::default(), times, steps: Vec::new() };
+        Ok(SessionLog { repository: self, session, steps: 0, _owner: owner })
     }
 
     /// Marks as failed each session whose process has died.
@@ -47,7 +54,7 @@ impl Repository {
                 continue;
             }
             let mut transaction = connection.begin_with("begin immediate").await?;
-            let commits = sqlx::query("select 1 from task where session = $1 and name = $2").bind(id).bind(COMMIT_TASK);
+            let commits = sqlx::query("select 1 from task where session = $1 and name = $2 and step = (select max(number) from step where session = $1)").bind(id).bind(COMMIT_TASK);
             let message = commits.fetch_optional(&mut *transaction).await?.map_or(DIED, |_| DIED_IN_COMMIT);
             // It may have ended well since it was listed.
             for update in [
@@ -66,6 +73,10 @@ impl Repository {
 impl SessionLog<'_> {
     pub async fn start_step(&mut self, name: &str) -> Result<()> {
         let times = Times::from_now();
+        if self.session.steps.len() == REMEMBERED_STEPS {
+            self.session.steps.remove(0);
+        }
+        self.steps += 1;
         self.session.steps.push(Step { name: name.into(), outcome: Outcome::default(), times, tasks: Vec::new() });
         let insert = "insert into step (session, number, name, status, started) values ($1, $2, $3, 'running', $4)";
         self.write(self.of_step(insert).bind(name).bind(times.start())).await
@@ -122,7 +133,7 @@ impl SessionLog<'_> {
     }
 
     fn of_step(&self, sql: &'static str) -> Statement<'static> {
-        self.of_session(sql).bind(self.session.steps.len() as i64)
+        self.of_session(sql).bind(self.steps)
     }
 
     fn of_task(&self, sql: &'static str) -> Statement<'static> {

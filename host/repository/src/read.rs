@@ -14,6 +14,12 @@ impl Repository {
         Ok(rows.iter().map(session).collect::<sqlx::Result<_>>()?)
     }
 
+    /// The newest that no other started.
+    pub async fn last_session(&self) -> Result<Option<u64>> {
+        let rows = self.rows("select id from session where parent is null order by id desc limit $1", 1).await?;
+        Ok(rows.first().map(|row| row.try_get("id")).transpose()?)
+    }
+
     pub async fn session(&self, id: u64) -> Result<Option<Session>> {
         self.bury_the_dead().await?;
         let id = id.cast_signed();
@@ -36,7 +42,8 @@ impl Repository {
 
 fn session(row: &SqliteRow) -> sqlx::Result<Session> {
     let Step { name, outcome, times, .. } = step(row)?;
-    Ok(Session { id: row.try_get("id")?, name, context: row.try_get("context")?, outcome, times, steps: Vec::new() })
+    let (id, context, parent) = (row.try_get("id")?, row.try_get("context")?, row.try_get("parent")?);
+    Ok(Session { id, name, context, parent, outcome, times, steps: Vec::new() })
 }
 
 fn step(row: &SqliteRow) -> sqlx::Result<Step> {

@@ -11,6 +11,8 @@ pub struct Session {
     pub id: u64,
     pub name: String,
     pub context: String,
+    /// The session whose step started it.
+    pub parent: Option<u64>,
     #[serde(flatten)]
     pub outcome: Outcome,
     #[serde(flatten)]

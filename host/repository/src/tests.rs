@@ -4,7 +4,7 @@ use super::*;
 async fn a_session_reads_back_as_it_was_logged() {
     let folder = tempfile::tempdir().unwrap();
     let repository = Repository::open(folder.path()).await.unwrap();
-    let mut log = repository.start_session("load", "dev").await.unwrap();
+    let mut log = repository.start_session("load", "dev", None).await.unwrap();
     log.start_step("load").await.unwrap();
     log.start_task("Insert", "insert …").await.unwrap();
     log.end_task(Status::Done, Some(3), None).await.unwrap();
@@ -25,7 +25,7 @@ async fn a_session_runs_only_as_long_as_its_owner_lives() {
     let (writer, reader) =
         (Repository::open(folder.path()).await.unwrap(), Repository::open(folder.path()).await.unwrap());
     for (task, message) in [("Insert", "before the session did"), (COMMIT_TASK, "check the target")] {
-        let mut log = writer.start_session("load", "dev").await.unwrap();
+        let mut log = writer.start_session("load", "dev", None).await.unwrap();
         log.start_step("load").await.unwrap();
         log.start_task(task, "").await.unwrap();
         assert_eq!(reader.sessions(1).await.unwrap()[0].outcome.status, Status::Running);

@@ -82,6 +82,8 @@ pub const UNQUALIFIED_REFERENCES: &str = "unqualified-references";
 pub const JOINT_COLUMNS_STAY: &str = "joint-columns-stay";
 /// The first row of `{query}`.
 pub const FIRST_ROW: &str = "first-row";
+/// Draws a number from the `{sequence}`, whose quoted name is also given as a string, `{text}`.
+pub const NEXT_VALUE: &str = "next-value";
 /// Deletes the rows of `{table}`, as `t`, that meet the `{condition}`.
 pub const DELETE: &str = "delete";
 /// Makes the `{assignments}` to the rows of `{table}`, as `t`, that meet the `{condition}` with one of `{source}`, as `s`.

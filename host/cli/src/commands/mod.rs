@@ -6,14 +6,16 @@ mod init;
 mod position;
 mod reverse;
 mod run;
+mod sequence;
 mod session;
 mod sql;
+mod variable;
 
 use std::path::Path;
 use std::process::ExitCode;
 
-use eltra_engine::Engine;
-use eltra_project::{Diagnostic, Environment, Faults, Project};
+use eltra_engine::{Call, Engine, restore_variables};
+use eltra_project::{Context, Diagnostic, Environment, Faults, Project, Variables};
 use eltra_repository::Repository;
 use eltra_sandbox::{Limits, Plugin, Sandbox};
 
@@ -31,10 +33,12 @@ pub(crate) async fn run(Arguments { global, command }: Arguments) -> Outcome {
     match command {
         Command::Init { directory } => init::init(directory.or(global.project).as_deref().unwrap_or(Path::new("."))),
         Command::Check { offline, assignments } => check(&global, &assignments, offline).await,
-        Command::Run { name, assignments, full, simulate: false } => run::run(&global, &assignments, &name, full).await,
-        Command::Run { name, assignments, full, simulate: true } => {
-            run::simulate(&global, &assignments, &name, full).await
+        Command::Run { name, assignments, full, simulate } => {
+            let call = Call { name: &name, assignments: &assignments.variables, is_full: full };
+            if simulate { run::simulate(&global, call).await } else { run::run(&global, call).await }
         }
+        Command::Variable(command) => variable::run(&global, command).await,
+        Command::Sequence(command) => sequence::run(&global, command).await,
         Command::Copy(arguments) => copy::copy(&global, *arguments).await,
         Command::Reverse { schema, pattern } => reverse::reverse(&global, &schema, pattern.as_deref()).await,
         Command::Audit { tables, assignments } => run::audit(&global, &assignments, &tables).await,
@@ -47,7 +51,7 @@ pub(crate) async fn run(Arguments { global, command }: Arguments) -> Outcome {
 
 async fn check(global: &Global, assignments: &Assignments, offline: bool) -> Outcome {
     let checked = with_engine(global, assignments, async |engine, _| {
-        engine.check(!offline).await.or(engine.project.mapping_names().count())
+        engine.check(!offline).await.or(engine.project.object_names().count())
     });
     match (checked.await, global.json) {
         (result, true) => {
@@ -55,8 +59,8 @@ async fn check(global: &Global, assignments: &Assignments, offline: bool) -> Out
             output::print_json(&faults.0)?;
             return Ok(output::exit_status(&faults));
         }
-        (Ok(1), false) => output::print("no faults in 1 mapping\n")?,
-        (count, false) => output::print(format!("no faults in {} mappings\n", count?))?,
+        (Ok(1), false) => output::print("no faults in 1 object\n")?,
+        (count, false) => output::print(format!("no faults in {} objects\n", count?))?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -79,11 +83,11 @@ async fn with_project<T>(
 ) -> Result<T, Faults> {
     let (cancel, bar) = (signals::cancellation(), Bar::new());
     let (context, environment) = (project.settings.context(context)?, Environment::of(&project.root)?);
-    let mut variables = project.settings.variables(context, &environment)?;
+    let mut variables = starting_variables(&project, context, &environment).await?;
     assignments.variables.iter().try_for_each(|assignment| variables.assign(assignment))?;
     let engine = Engine {
         project: &project,
-        context,
+        context: &context.resolved(&variables),
         environment,
         variables,
         plugins: &[standard_modules().await?],
@@ -94,14 +98,38 @@ async fn with_project<T>(
     work(&engine, &bar).await
 }
 
+/// The defaults, and over them what the repository has stored. No repository is made for this.
+async fn starting_variables(
+    project: &Project,
+    context: &Context,
+    environment: &Environment,
+) -> Result<Variables, Diagnostic> {
+    let mut variables = project.settings.variables(context, environment)?;
+    let has_history = project.settings.declarations.iter().any(|variable| variable.history.is_some());
+    if has_history && project.root.join(REPOSITORY_FOLDER).exists() {
+        let restore = async |repository: &Repository| {
+            restore_variables(&project.settings, context, &mut variables, repository).await
+        };
+        with_repository(&project.root, restore).await?;
+    }
+    Ok(variables)
+}
+
 async fn standard_modules() -> Result<Plugin, Diagnostic> {
     let cache = dirs::cache_dir().map(|cache| cache.join("eltra/compiled"));
     let loaded = async { Sandbox::new(cache, Limits::default())?.load(STANDARD_MODULES).await };
     loaded.await.map_err(|error| Diagnostic::failed("plugin", format!("cannot load the standard modules: {error}")))
 }
 
-async fn open_repository(project: &Path) -> Result<Repository, Diagnostic> {
-    Repository::open(&project.join(REPOSITORY_FOLDER)).await.map_err(unreadable_repository)
+async fn with_repository<T, E: From<Diagnostic>>(
+    project: &Path,
+    work: impl AsyncFnOnce(&Repository) -> Result<T, E>,
+) -> Result<T, E> {
+    let repository = Repository::open(&project.join(REPOSITORY_FOLDER)).await.map_err(unreadable_repository)?;
+    let result = work(&repository).await;
+    // What it holds is written already.
+    repository.close().await.ok();
+    result
 }
 
 fn unreadable_repository(error: eltra_repository::Error) -> Diagnostic {

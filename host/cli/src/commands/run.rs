@@ -2,17 +2,17 @@
 
 use std::process::ExitCode;
 
-use eltra_engine::{Engine, Report};
+use eltra_engine::{Call, Engine, Report};
 use eltra_project::Faults;
 use eltra_repository::{Repository, Session};
 
-use super::{Outcome, open_repository, session, with_engine};
+use super::{Outcome, session, with_engine, with_repository};
 use crate::arguments::{Assignments, Global};
 use crate::output;
 
-pub(super) async fn run(global: &Global, assignments: &Assignments, name: &str, full: bool) -> Outcome {
-    let report =
-        as_session(global, assignments, async |engine, repository| engine.run(name, full, repository).await).await?;
+pub(super) async fn run(global: &Global, call: Call<'_>) -> Outcome {
+    let run = async |engine: &Engine<'_>, repository: &Repository| engine.run(call, repository).await;
+    let report = as_session(global, &Assignments::default(), run).await?;
     conclude(global, report, session::summary)
 }
 
@@ -43,23 +43,19 @@ pub(super) async fn audit(global: &Global, assignments: &Assignments, tables: &s
     Faults(errors).or(if session.outcome.counts.errors > 0 { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-async fn as_session(
+pub(super) async fn as_session<T>(
     global: &Global,
     assignments: &Assignments,
-    work: impl AsyncFnOnce(&Engine<'_>, &Repository) -> Result<Report, Faults>,
-) -> Result<Report, Faults> {
+    work: impl AsyncFnOnce(&Engine<'_>, &Repository) -> Result<T, Faults>,
+) -> Result<T, Faults> {
     with_engine(global, assignments, async |engine, _| {
-        let repository = open_repository(&engine.project.root).await?;
-        let report = work(engine, &repository).await;
-        // What it holds is written already.
-        repository.close().await.ok();
-        report
+        with_repository(&engine.project.root, async |repository| work(engine, repository).await).await
     })
     .await
 }
 
-pub(super) async fn simulate(global: &Global, assignments: &Assignments, name: &str, full: bool) -> Outcome {
-    let script = with_engine(global, assignments, async |engine, _| engine.simulate(name, full).await).await?;
+pub(super) async fn simulate(global: &Global, call: Call<'_>) -> Outcome {
+    let script = with_engine(global, &Assignments::default(), async |engine, _| engine.simulate(call).await).await?;
     if global.json {
         output::print_json(&script)?;
     } else {

@@ -5,30 +5,28 @@ use std::process::ExitCode;
 use eltra_project::{Diagnostic, Project};
 use eltra_repository::{Counts, Repository, Session, Task, Times};
 
-use super::{Outcome, open_repository, unreadable_repository};
+use super::{Outcome, unreadable_repository, with_repository};
 use crate::arguments::{Global, SessionCommand};
 use crate::output::{self, Table, visible};
 
 pub(super) async fn run(global: &Global, command: SessionCommand) -> Outcome {
-    let repository = open_repository(&Project::find(global.project.as_deref())?).await?;
-    let printed = match command {
+    let print = async |repository: &Repository| match command {
         SessionCommand::List { limit } => {
             let sessions = repository.sessions(limit).await.map_err(unreadable_repository)?;
             if global.json { output::print_json(&sessions) } else { output::print(list(&sessions)) }
         }
         SessionCommand::Show { session } => {
-            let session = find(&repository, &session).await?;
+            let session = find(repository, &session).await?;
             if global.json { output::print_json(&session) } else { output::print(details(&session)) }
         }
     };
-    repository.close().await.map_err(unreadable_repository)?;
-    printed?;
+    with_repository(&Project::find(global.project.as_deref())?, print).await?;
     Ok(ExitCode::SUCCESS)
 }
 
 async fn find(repository: &Repository, name: &str) -> Result<Session, Diagnostic> {
     let id = match name {
-        "last" => repository.sessions(1).await.map_err(unreadable_repository)?.first().map(|session| session.id),
+        "last" => repository.last_session().await.map_err(unreadable_repository)?,
         number => number.parse().ok(),
     };
     let unknown = || {
@@ -49,30 +47,57 @@ pub(super) fn tally(outcome: &eltra_repository::Outcome) -> String {
 }
 
 fn list(sessions: &[Session]) -> String {
-    let heading =
-        ["id", "name", "context", "status", "started (UTC)", "took", "inserts", "updates", "deletes", "errors"];
-    Table::new(heading).lines(sessions.iter().map(|Session { id, name, context, outcome, times, .. }| {
+    let heading = [
+        "id",
+        "name",
+        "context",
+        "status",
+        "started (UTC)",
+        "took",
+        "inserts",
+        "updates",
+        "deletes",
+        "errors",
+        "parent",
+    ];
+    Table::new(heading).lines(sessions.iter().map(|Session { id, name, context, parent, outcome, times, .. }| {
         let Counts { inserts, updates, deletes, errors } = outcome.counts;
-        let started = times.started.naive_utc().to_string().split('.').next().unwrap_or_default().into();
+        let started = output::to_the_second(times.started);
         let facts =
             [id.to_string(), name.clone(), context.clone(), outcome.status.to_string(), started, duration(times)];
-        facts.into_iter().chain([inserts, updates, deletes, errors].map(|count| count.to_string())).collect()
+        let counts = [inserts, updates, deletes, errors].map(|count| count.to_string());
+        facts.into_iter().chain(counts).chain([parent.map(|id| id.to_string()).unwrap_or_default()]).collect()
     }))
 }
 
 fn details(session: &Session) -> String {
     let message = session.outcome.message.iter().map(|message| visible(message) + "\n");
-    let tasks =
-        session.steps.iter().flat_map(|step| &step.tasks).map(|Task { name, status, sql, rows, message, times }| {
-            let rows = rows.map(|rows| format!(", rows: {rows}")).unwrap_or_default();
-            let remark = message
+    let steps = session.steps.iter().map(|step| {
+        let remark = |message: &Option<String>, above: &Option<String>| {
+            message
                 .iter()
-                .filter(|_| *message != session.outcome.message)
-                .map(|message| format!(", {}", visible(message)));
-            let sql: String = sql.lines().map(|line| format!("    {}\n", visible(line))).collect();
-            format!("\n{}: {status}, {}{rows}{}\n{sql}", visible(name), duration(times), remark.collect::<String>())
+                .filter(|_| message != above)
+                .map(|message| format!(", {}", visible(message)))
+                .collect::<String>()
+        };
+        let (outcome, is_alone) = (&step.outcome, session.steps.len() == 1 && step.name == session.name);
+        let heading = (!is_alone).then(|| {
+            let remark = remark(&outcome.message, &session.outcome.message);
+            format!("\n== {}: {}, {}{remark}\n", visible(&step.name), outcome.status, duration(&step.times))
         });
-    [summary(session)].into_iter().chain(message).chain(tasks).collect()
+        let tasks = step.tasks.iter().map(|Task { name, status, sql, rows, message, times }| {
+            let rows = rows.map(|rows| format!(", rows: {rows}")).unwrap_or_default();
+            let sql: String = sql.lines().map(|line| format!("    {}\n", visible(line))).collect();
+            format!(
+                "\n{}: {status}, {}{rows}{}\n{sql}",
+                visible(name),
+                duration(times),
+                remark(message, &outcome.message)
+            )
+        });
+        heading.into_iter().chain(tasks).collect()
+    });
+    [summary(session)].into_iter().chain(message).chain(steps).collect()
 }
 
 pub(super) fn duration(times: &Times) -> String {

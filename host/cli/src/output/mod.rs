@@ -40,7 +40,7 @@ pub(crate) fn report(faults: &Faults) -> ExitCode {
 pub(crate) fn exit_status(faults: &Faults) -> ExitCode {
     let status = |fault: &Diagnostic| match fault.origin {
         _ if fault.code == UNREAD => 0,
-        Origin::Failed => 1,
+        Origin::Failed | Origin::InDoubt => 1,
         Origin::Invalid => 2,
     };
     faults.0.iter().map(status).max().unwrap_or(0).into()
@@ -51,4 +51,8 @@ pub(crate) fn visible(text: &str) -> String {
     text.chars()
         .map(|letter| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() })
         .collect()
+}
+
+pub(crate) fn to_the_second(time: chrono::DateTime<chrono::Utc>) -> String {
+    chrono::SubsecRound::trunc_subsecs(time, 0).naive_utc().to_string()
 }

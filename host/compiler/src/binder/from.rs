@@ -8,7 +8,7 @@ use sqlparser::ast::{self, JoinConstraint, JoinOperator, TableFactor};
 use super::Binder;
 use super::scope::{Field, Item, Shape};
 use crate::binding::Edit;
-use crate::query::{DUAL, tokens_of};
+use crate::query::{DUAL, aliased_dual, tokens_of};
 use crate::{Origin, Output, Use};
 
 impl Binder<'_> {
@@ -65,8 +65,10 @@ impl Binder<'_> {
         let common =
             self.common_tables.iter().rev().find(|(name, _)| written.matches(name)).map(|(_, shape)| shape.clone());
         if common.is_none() && written.matches("dual") {
-            self.binding
-                .edit(tokens, Edit::Text(Sql::code([DUAL, if alias.is_some() { "" } else { " as dual" }].concat())));
+            self.binding.edit(
+                tokens,
+                Edit::Text(if alias.is_some() { Sql::code(DUAL) } else { aliased_dual(self.technology) }),
+            );
         }
         Item {
             name: written.text,

@@ -128,11 +128,9 @@ fn parsed<T>(facts: &Facts, name: &str, expected: &str, parse: impl Fn(&str) -> 
     option(facts, name).map(|text| parse(text).ok_or_else(|| wrong(text))).transpose()
 }
 
+/// A bare number is of seconds.
 fn duration(text: &str) -> Option<Duration> {
-    let (digits, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
-    let units = [("ms", 0.001), ("", 1.0), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86_400.0)];
-    Duration::try_from_secs_f64(digits.trim().parse::<f64>().ok()? * units.iter().find(|(name, _)| *name == unit)?.1)
-        .ok()
+    humantime::parse_duration(text).or_else(|_| humantime::parse_duration(&format!("{text}s"))).ok()
 }
 
 /// Reads `\t`, `\r`, `\n`, `\x1f` and `\u001f`. Any other backslash is itself.

@@ -61,6 +61,7 @@ pub(crate) fn technology(flavour: Flavour, database: &str, collation: &str) -> T
     let facts = [
         (fact::NAME, name),
         (fact::SYNTAX, "mysql"),
+        (fact::NEXT_VALUE, "nextval({sequence})"),
         (fact::ATOMICITY, "transaction"),
         (fact::QUOTE, "`"),
         (fact::NAME_LENGTH, "64"),

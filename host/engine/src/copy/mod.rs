@@ -11,10 +11,11 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 
 use self::tables::Pair;
+use crate::account::Account;
 use crate::load::HAS_ROWS;
 use crate::runner::{Mode, Runner};
 use crate::servers::{Access, BAD_VALUE, Snapshot};
-use crate::session::{outcome, run_step};
+use crate::session::run_step;
 use crate::{Engine, Report, Result};
 
 /// The names of the two servers, and of their logical schemas.
@@ -120,9 +121,10 @@ impl Engine<'_> {
         }
         let (times, steps) =
             (Times { started, ended: Some(Utc::now()) }, steps.into_iter().map(|(step, _)| step).collect());
-        let outcome = outcome(counts, &errors.0, &warnings);
-        let session = Session { id: 0, name: "copy".into(), context: self.context.name.clone(), outcome, times, steps };
-        Ok(Report { session, errors: errors.0, warnings })
+        let account = Account { counts, errors: errors.0, warnings };
+        let (context, outcome) = (self.context.name.clone(), account.outcome());
+        let session = Session { id: 0, name: "copy".into(), context, parent: None, outcome, times, steps };
+        Ok(Report { session, errors: account.errors, warnings: account.warnings })
     }
 
     /// `None` for files, and where a reader would keep the writers of its own place from committing.
@@ -173,12 +175,10 @@ impl Engine<'_> {
             runner.servers.snapshot = snapshot;
             Ok::<_, Faults>(run_step(&mut job, runner).await)
         };
-        let (counts, has_failed, faults) = match run.await {
-            Ok((outcome, fault)) => (outcome.counts, outcome.status == Status::Error, Vec::from_iter(fault)),
-            Err(faults) => (Counts::default(), true, faults.0),
-        };
-        let faults: Vec<Diagnostic> = faults.into_iter().map(for_command_line).collect();
-        let outcome = if has_failed { outcome(counts, &faults, &[]) } else { outcome(counts, &[], &faults) };
+        let Account { counts, errors, warnings } = run.await.unwrap_or_else(Account::failure);
+        let [errors, warnings] = [errors, warnings].map(|faults| faults.into_iter().map(for_command_line).collect());
+        let account = Account { counts, errors, warnings };
+        let (outcome, faults) = (account.outcome(), [account.errors, account.warnings].concat());
         (
             Step {
                 name: pair.target.text.clone(),

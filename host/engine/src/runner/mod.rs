@@ -1,5 +1,6 @@
 //! Carries out tasks, or writes them down, and keeps the state of one run.
 
+mod authored;
 mod statements;
 mod transfer;
 
@@ -7,10 +8,10 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use eltra_connector::{Client, Rows};
+use eltra_connector::{Cell as Datum, Client, Rows};
 use eltra_plugin::{Action, Counter, Task};
-use eltra_project::{Diagnostic, Setting, Variables};
-use eltra_repository::{COMMIT_TASK, Counts, SessionLog, Status};
+use eltra_project::{Diagnostic, Origin, Setting, Variables};
+use eltra_repository::{COMMIT_TASK, Counts, Repository, SessionLog, Status};
 use eltra_sql::{Column, Number, Sql, TableName, Technology, Value};
 use serde::Serialize;
 
@@ -20,6 +21,8 @@ use crate::servers::{Access, Link, Servers};
 use crate::session::log_failure;
 use crate::{Engine, Result};
 
+/// The code of the fault that a run was stopped.
+pub(crate) const CANCELLED: &str = "cancelled";
 /// In an assertion's message, this stands for the row that broke it.
 const ROW: &str = "{row}";
 
@@ -70,6 +73,8 @@ pub(crate) struct Runner<'r, 'a> {
     pub(crate) variables: Variables,
     pub(crate) mode: Mode<'r, 'a>,
     pub(crate) counts: Counts,
+    /// The part of those that a failure would leave.
+    pub(crate) committed: Counts,
     /// Whether a load that failed has committed its check.
     pub(crate) has_kept_rejects: bool,
     /// Tasks for when the load is over, each with its server.
@@ -96,6 +101,7 @@ impl<'r, 'a> Runner<'r, 'a> {
             variables,
             mode,
             counts,
+            committed: Counts::default(),
             has_kept_rejects,
             clean_up,
             named,
@@ -117,7 +123,7 @@ impl<'r, 'a> Runner<'r, 'a> {
         };
         let result = tokio::select! {
             biased;
-            () = cancelled => Err(Diagnostic::failed("cancelled", "the run was cancelled")),
+            () = cancelled => Err(cancellation()),
             result = Box::pin(work(self)) => result,
         };
         self.servers.close_all_but(None).await;
@@ -132,8 +138,9 @@ impl<'r, 'a> Runner<'r, 'a> {
         matches!(self.mode, Mode::Simulate(_))
     }
 
-    pub(crate) fn has_begun_to_commit(&self) -> bool {
-        self.committing.get()
+    /// `None` outside a session.
+    pub(crate) fn repository(&self) -> Option<&'a Repository> {
+        if let Mode::Run(log) = &self.mode { Some(log.repository) } else { None }
     }
 
     pub(crate) async fn run_all(&mut self, tasks: impl IntoIterator<Item = &Task>, scene: Scene<'_>) -> Result<()> {
@@ -162,7 +169,7 @@ impl<'r, 'a> Runner<'r, 'a> {
         let (result, remark) = match &task.action {
             Action::Execute(statement) => (self.execute(target, statement).await?.into(), None),
             Action::Query(query) => {
-                (self.first_row(link, query).await?.map_or(Value::Null, |(_, rows)| value(&rows)), None)
+                (self.first_row(link, query).await?.map_or(Value::Null, |(_, rows)| value_of(rows.cell(0, 0))), None)
             }
             Action::Assert(query, failure) => {
                 let Some((columns, rows)) = self.first_row(link, query).await? else {
@@ -197,13 +204,25 @@ impl<'r, 'a> Runner<'r, 'a> {
         }
         // A reader that is still open could keep this writer, or another, from committing.
         self.servers.close_all_but(Some(link)).await;
+        self.commit_one(link).await
+    }
+
+    pub(crate) async fn commit_one(&mut self, link: &Link) -> Result<()> {
         if self.start(COMMIT_TASK, "commit".into()).await? {
             self.committing.set(true);
-            link.call(Client::commit).await?;
+            let doubt =
+                |fault: Diagnostic| if fault.code == "connection" { fault.with_origin(Origin::InDoubt) } else { fault };
+            link.call(Client::commit).await.map_err(doubt)?;
             // The log is written again when the step ends, and it is too late to fail.
             self.end(None, None).await.ok();
         }
         Ok(())
+    }
+
+    /// After a commit that more work follows, the run can be cancelled again.
+    pub(crate) fn go_on(&mut self) -> Result<()> {
+        self.committing.set(false);
+        if self.engine.cancel.is_cancelled() { Err(cancellation()) } else { Ok(()) }
     }
 
     /// Undoes what came after the last savepoint, and commits the rest.
@@ -236,7 +255,7 @@ impl<'r, 'a> Runner<'r, 'a> {
     }
 
     /// The text to show or keep.
-    fn render_masked(&self, technology: &Technology, sql: &Sql) -> Result<String> {
+    pub(crate) fn render_masked(&self, technology: &Technology, sql: &Sql) -> Result<String> {
         let masked = |name: &str| match self.variables.get(name) {
             Some(variable) if variable.secret => Some("***".into()),
             _ => self.value(name).or_else(|| Some(Value::Text(format!("<{name}>")))),
@@ -244,7 +263,7 @@ impl<'r, 'a> Runner<'r, 'a> {
         sql.render_with(technology, &masked).map_err(unrenderable)
     }
 
-    fn value(&self, name: &str) -> Option<Value> {
+    pub(crate) fn value(&self, name: &str) -> Option<Value> {
         self.variables.get(name).map_or_else(|| self.results.get(name).cloned(), |variable| variable.value.clone())
     }
 
@@ -268,7 +287,7 @@ impl<'r, 'a> Runner<'r, 'a> {
     }
 
     /// Returns whether the task is to be carried out.
-    async fn start(&mut self, name: &str, sql: String) -> Result<bool> {
+    pub(crate) async fn start(&mut self, name: &str, sql: String) -> Result<bool> {
         (self.engine.on_progress)(Progress::Started(name));
         match &mut self.mode {
             Mode::Run(log) => log.start_task(name, &sql).await.map_err(log_failure)?,
@@ -278,9 +297,15 @@ impl<'r, 'a> Runner<'r, 'a> {
         Ok(!self.is_simulation())
     }
 
-    async fn end(&mut self, rows: Option<u64>, remark: Option<&str>) -> Result<()> {
+    pub(crate) async fn end(&mut self, rows: Option<u64>, remark: Option<&str>) -> Result<()> {
         let Mode::Run(log) = &mut self.mode else { return Ok(()) };
         log.end_task(Status::Done, rows, remark).await.map_err(log_failure)
+    }
+
+    /// Ends the task, if one is running, as one whose failure does not end the step.
+    pub(crate) async fn excuse(&mut self, fault: &Diagnostic) -> Result<()> {
+        let Mode::Run(log) = &mut self.mode else { return Ok(()) };
+        log.end_task(Status::Warning, None, Some(&fault.to_string())).await.map_err(log_failure)
     }
 
     fn counter(&mut self, counter: Counter) -> &mut u64 {
@@ -293,6 +318,10 @@ impl<'r, 'a> Runner<'r, 'a> {
     }
 }
 
+pub(crate) fn cancellation() -> Diagnostic {
+    Diagnostic::failed(CANCELLED, "the run was cancelled")
+}
+
 fn feed<'s>(task: &Task, scene: Scene<'s>) -> Result<&'s Feed> {
     let message = || format!("task `{}` asks for a transfer, but the rows are already on this server", task.name);
     scene.feed.ok_or_else(|| Diagnostic::failed("plugin", message()))
@@ -302,14 +331,13 @@ fn misplaced(task: &Task) -> Diagnostic {
     Diagnostic::failed("plugin", format!("task `{}` asks for what only another kind of module can", task.name))
 }
 
-fn unrenderable(error: eltra_sql::RenderError) -> Diagnostic {
+pub(crate) fn unrenderable(error: eltra_sql::RenderError) -> Diagnostic {
     Diagnostic::failed("statement", error.to_string())
 }
 
-/// The first value of the first row.
-fn value(rows: &Rows) -> Value {
-    use eltra_connector::Cell::*;
-    let (cell, text) = (rows.cell(0, 0), rows.cell(0, 0).to_string());
+pub(crate) fn value_of(cell: Datum<'_>) -> Value {
+    use Datum::*;
+    let text = cell.to_string();
     match cell {
         Null => Value::Null,
         Boolean(truth) => Value::Boolean(truth),
@@ -324,7 +352,7 @@ fn value(rows: &Rows) -> Value {
 
 fn show_row(columns: &[Column], rows: &Rows) -> String {
     let pairs = columns.iter().enumerate().map(|(position, column)| match rows.cell(0, position) {
-        eltra_connector::Cell::Text(text) => format!("{} = {}", column.name, eltra_connector::Error::excerpt(text)),
+        Datum::Text(text) => format!("{} = {}", column.name, eltra_connector::Error::excerpt(text)),
         cell => format!("{} = {cell}", column.name),
     });
     pairs.collect::<Vec<_>>().join(", ")

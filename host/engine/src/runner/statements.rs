@@ -1,6 +1,6 @@
 //! Sends SQL that is no task, and so is neither logged nor left out of a simulation.
 
-use eltra_connector::{Rows, Source};
+use eltra_connector::{Batch, Rows, Source};
 use eltra_sql::{Column, Sql, Type};
 
 use super::Runner;
@@ -23,14 +23,8 @@ impl Runner<'_, '_> {
         let described = self.describe(link, query).await?;
         let columns: Vec<Column> = described.into_iter().map(|column| Column::new(column.name, Type::Any)).collect();
         let source = Source::Query(self.render(link.technology(), query)?);
-        link.call(async |client| {
-            let mut reading = client.read(source, columns.clone()).await?;
-            while let Some(batch) = reading.next().await? {
-                take(batch.decode()?);
-            }
-            Ok(columns)
-        })
-        .await
+        let decode = |batch: Batch| batch.decode().map(&mut take).map_err(|error| link.fault(error));
+        link.stream(source, columns.clone(), decode).await.map(|_| columns)
     }
 
     pub(crate) async fn first_row(&self, link: &Link, query: &Sql) -> Result<Option<(Vec<Column>, Rows)>> {

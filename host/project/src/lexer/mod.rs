@@ -12,7 +12,7 @@ use sqlparser::dialect::{Dialect, GenericDialect, dialect_from_str};
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{self, Location, Token as Kind, TokenWithSpan, Tokenizer, Whitespace, Word};
 
-use crate::{Diagnostic, Located, Span, Variables, variables};
+use crate::{Diagnostic, Located, Sequence, Span, Variables, variables};
 
 /// Brackets and sub-queries within each other.
 const DEEPEST_NESTING: usize = 100;
@@ -118,6 +118,11 @@ impl Tokens {
             Lexer { dialect: &*dialect, variables, tokens: Vec::new(), space: String::new(), splicing: false };
         lexer.lex(text, place)?;
         Ok(Self { list: lexer.tokens, span: span.clone(), dialect: dialect.into() })
+    }
+
+    pub fn without_semicolon(mut self) -> Self {
+        while self.list.pop_if(|last| last.kind == Kind::SemiColon).is_some() {}
+        self
     }
 
     /// Other tokens in the same grammar.
@@ -239,6 +244,11 @@ impl Lexer<'_> {
                     self.space += if written.ends_with('\n') { "\n" } else { " " };
                 }
                 (Kind::Whitespace(_), _) => self.space += if written.contains(['\r', '\n']) { "\n" } else { " " },
+                (_, Some((within, name)))
+                    if *within == bytes && written.starts_with(':') && self.variables.is_sequence(name) =>
+                {
+                    self.number_of_each_row(name, span)?
+                }
                 (_, Some((within, name))) if *within == bytes => self.variable(name, span)?,
                 // The engine that gets it may take a backslash for an escape, where this grammar does not.
                 (Kind::SingleQuotedString(_), None) if written.contains('\\') && !has_escapes => {
@@ -325,6 +335,17 @@ impl Lexer<'_> {
             }
         }
         Ok(())
+    }
+
+    fn number_of_each_row(&mut self, name: &str, span: Span) -> Result<(), Diagnostic> {
+        if self.variables.get(&Sequence::row_variable(name)).is_some() {
+            return self.variable(&Sequence::row_variable(name), span);
+        }
+        let fault = Diagnostic::invalid("misplaced-variable", format!("`:{name}` cannot give each row a value here"));
+        Err(fault
+            .at(&span)
+            .with_note("that takes a procedure's task, with a `source` or on the server of a `native` sequence")
+            .with_fix(format!("for one value in all rows, write `#{name}`")))
     }
 
     fn is_identifier(&self, name: &str) -> bool {

@@ -1,0 +1,197 @@
+//! What each kind of step does.
+
+use eltra_project::package::{Action, Next};
+use eltra_project::{Diagnostic, Faults, Literal, Located, Object, Package, Setting, SourceQuery, Variables};
+use eltra_repository::SessionLog;
+use tokio_util::sync::CancellationToken;
+
+use super::Walk;
+use crate::account::Account;
+use crate::procedure::ProcedureRun;
+use crate::runner::Runner;
+use crate::servers::BROKEN_CONSTRAINT;
+use crate::session::{Step, log_failure, logged};
+use crate::spool::Spool;
+use crate::state::{Refresh, store_variable};
+use crate::{Engine, Report, Result};
+
+pub(super) struct Attempt<'t> {
+    /// Its name in the log.
+    pub(super) label: &'t str,
+    pub(super) cancel: CancellationToken,
+    pub(super) variables: &'t mut Variables,
+    /// The jobs of a mapping that the last attempt failed at. The others have committed, and must not run again.
+    pub(super) left_over: &'t mut Vec<String>,
+}
+
+impl Walk<'_, '_> {
+    pub(super) async fn act(&mut self, action: &Action, attempt: Attempt<'_>) -> Account {
+        let label = attempt.label;
+        match self.start(action, attempt).await {
+            Ok(account) => account,
+            Err(faults) => logged(label, self.log, async |_| Account::failure(faults)).await,
+        }
+    }
+
+    /// An error is one that the log does not have yet.
+    async fn start(&mut self, action: &Action, attempt: Attempt<'_>) -> Result<Account, Faults> {
+        let Attempt { label, variables, .. } = attempt;
+        let context = self.engine.context_with(variables)?;
+        let engine = Engine { cancel: attempt.cancel, ..self.engine.within(&context, variables.clone()) };
+        Ok(match action {
+            Action::Run { object, with, .. } => self.run(&engine, object, with, label, attempt.left_over).await?,
+            Action::Refresh(name) => {
+                let mut refresh = Refresh::new(&engine.project.settings, name, variables)?;
+                engine.run_logged(label, &mut refresh, self.log).await
+            }
+            Action::Set(settings) => {
+                let changed = self.applied(&engine, settings, variables.clone()).await?;
+                self.keep(label, settings.iter().map(|setting| &setting.name), changed, variables).await?
+            }
+            Action::Increment(amounts) => {
+                let mut changed = variables.clone();
+                amounts.iter().try_for_each(|(name, by)| changed.increment(name, *by))?;
+                self.keep(label, amounts.iter().map(|(name, _)| name), changed, variables).await?
+            }
+            Action::If { condition, on, otherwise } => {
+                let mut test =
+                    Test { condition, on: on.as_ref(), variables, otherwise: *otherwise, next: &mut self.next };
+                engine.run_logged(label, &mut test, self.log).await
+            }
+            Action::Audit(tables) => {
+                let audits = engine.audits(tables).await?;
+                let (mut account, _) = engine.run_each(audits, |table| format!("{label}/{table}"), self.log).await;
+                account.errors.extend(account.warnings.extract_if(.., |fault| fault.code == BROKEN_CONSTRAINT));
+                account
+            }
+            Action::Reverse(schema) => {
+                engine.reverse(schema, None).await?.1.or(())?;
+                logged(label, self.log, async |_| Account::default()).await
+            }
+        })
+    }
+
+    async fn run(
+        &mut self,
+        engine: &Engine<'_>,
+        name: &str,
+        with: &[Setting],
+        label: &str,
+        left_over: &mut Vec<String>,
+    ) -> Result<Account, Faults> {
+        let (object, variables) = engine.object(name, &engine.variables)?;
+        let mut variables = self.applied(engine, with, variables).await?;
+        if let Object::Mapping(mapping) = &object {
+            engine.draw(mapping.select.file_text(), &mut variables, self.log.repository).await?;
+        }
+        let context = engine.context_with(&variables)?;
+        let engine = engine.within(&context, variables);
+        Ok(match &object {
+            Object::Mapping(_) => {
+                let mut jobs = engine.checked_jobs(name, self.is_full).await?;
+                jobs.retain(|job| left_over.is_empty() || left_over.contains(&job.name));
+                let label = |job: &str| [label, job.strip_prefix(name).unwrap_or_default()].concat();
+                let (account, failed) = engine.run_each(jobs, label, self.log).await;
+                *left_over = failed;
+                account
+            }
+            Object::Procedure(procedure) => {
+                engine.run_logged(label, &mut ProcedureRun::new(procedure, &engine.variables), self.log).await
+            }
+            Object::Package(package) => {
+                let is_full = self.is_full;
+                logged(label, self.log, async |log| child(&engine, package, is_full, log).await).await
+            }
+        })
+    }
+
+    /// `onto`, with values that may refer to the engine's variables and sequences.
+    async fn applied(&self, engine: &Engine<'_>, settings: &[Setting], mut onto: Variables) -> Result<Variables> {
+        for setting in settings {
+            let mut from = engine.variables.clone();
+            if let Literal::Value(value) = &setting.value.value {
+                engine.draw(&value.to_string(), &mut from, self.log.repository).await?;
+            }
+            onto.apply(setting, &from)?;
+        }
+        Ok(onto)
+    }
+
+    /// Stores the changed values that have a history, and only then takes them over.
+    async fn keep(
+        &mut self,
+        label: &str,
+        names: impl Iterator<Item = &Located<String>>,
+        changed: Variables,
+        variables: &mut Variables,
+    ) -> Result<Account> {
+        for name in names {
+            store_variable(&self.engine.project.settings, self.engine.context, (name, &changed), self.log.repository)
+                .await?;
+        }
+        *variables = changed;
+        Ok(logged(label, self.log, async |_| Account::default()).await)
+    }
+}
+
+/// Runs the package as a session of its own.
+async fn child(engine: &Engine<'_>, package: &Package, is_full: bool, parent: &mut SessionLog<'_>) -> Account {
+    let home = (parent.repository, Some(parent.session.id));
+    let walk = async |log: &mut SessionLog<'_>| match parent
+        .start_task("Run package", &format!("-- as session {}", log.session.id))
+        .await
+    {
+        Ok(()) => Box::pin(engine.run_package(package, is_full, log)).await,
+        Err(error) => Account::failure(log_failure(error)),
+    };
+    match engine.as_session(&package.name, home, walk).await {
+        Ok(Report { session, errors, warnings }) => Account { counts: session.outcome.counts, errors, warnings },
+        Err(faults) => Account::failure(faults),
+    }
+}
+
+struct Test<'t> {
+    condition: &'t Located<String>,
+    on: Option<&'t Located<String>>,
+    variables: &'t Variables,
+    otherwise: Next,
+    next: &'t mut Next,
+}
+
+impl Step for Test<'_> {
+    fn name(&self) -> &str {
+        "Condition"
+    }
+
+    fn variables(&self) -> &Variables {
+        self.variables
+    }
+
+    async fn run(&mut self, runner: &mut Runner<'_, '_>) -> Result<Option<Diagnostic>> {
+        if !runner.holds(self.condition, self.on).await? {
+            *self.next = self.otherwise;
+        }
+        Ok(None)
+    }
+}
+
+pub(super) struct ReadSource<'s> {
+    pub(super) source: &'s SourceQuery,
+    pub(super) variables: &'s Variables,
+    pub(super) spool: Option<Spool>,
+}
+
+impl Step for ReadSource<'_> {
+    fn name(&self) -> &str {
+        "Source"
+    }
+
+    fn variables(&self) -> &Variables {
+        self.variables
+    }
+
+    async fn run(&mut self, runner: &mut Runner<'_, '_>) -> Result<Option<Diagnostic>> {
+        self.spool = Some(runner.read_source(self.name(), self.source).await?);
+        Ok(None)
+    }
+}

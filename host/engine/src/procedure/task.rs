@@ -1,0 +1,197 @@
+//! One task of a procedure: its statements once, or once for each row of its source.
+
+use eltra_compiler::Statement;
+use eltra_project::procedure::Task;
+use eltra_project::{Context, Diagnostic, Keeper, Kind, Origin, Sequence};
+use eltra_sql::{Fragment, Sql, Value, fact};
+
+use crate::Result;
+use crate::runner::{Progress, Runner, unrenderable};
+use crate::servers::{Access, Link};
+use crate::spool::Spool;
+use crate::state::next_value;
+
+/// Of one INSERT that stands for many.
+const BATCH_ROWS: u64 = 1000;
+const BATCH_BYTES: usize = 512 << 10;
+
+pub(super) struct TaskRun<'t, 'r, 'a> {
+    runner: &'t mut Runner<'r, 'a>,
+    task: &'t Task,
+    /// Whether a server may have committed of its own accord.
+    pub(super) has_committed: bool,
+}
+
+/// The source's rows, each with the numbers that it draws after its columns.
+struct Driver {
+    /// With the position of each in a row.
+    variables: Vec<(String, usize)>,
+    rows: Box<dyn Iterator<Item = Result<Vec<Value>>>>,
+    count: u64,
+}
+
+impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
+    pub(super) fn new(runner: &'t mut Runner<'r, 'a>, task: &'t Task) -> Self {
+        Self { runner, task, has_committed: false }
+    }
+
+    /// Gives the rows that it changed, and leaves the runner's variables altered.
+    pub(super) async fn run(&mut self) -> Result<u64> {
+        let (task, engine) = (self.task, self.runner.engine);
+        if let Some(repository) = self.runner.repository() {
+            engine.draw(&task.sql, &mut self.runner.variables, repository).await?;
+        }
+        let Some(source) = &task.source else { return self.run_once().await };
+        let spool = self.runner.read_source(&format!("{}: source", task.name), source).await?;
+        if !self.runner.start(&task.name, format!("-- for each row of the source\n{}", task.sql.trim())).await? {
+            return Ok(0);
+        }
+        let driver = self.driver(spool).await?;
+        // A declared variable may be a name, code or a part of the server's URL, and so change the statement itself.
+        let changed = match driver.variables.iter().any(|(name, _)| self.runner.variables.is_declared(name)) {
+            true => self.prepare_each(driver).await?,
+            false => self.bind_each(driver).await?,
+        };
+        self.runner.end(Some(changed), None).await.map(|()| changed)
+    }
+
+    async fn run_once(&mut self) -> Result<u64> {
+        let ((link, statements), mut changed) = (self.prepare(self.runner.engine.context).await?, 0);
+        for statement in &statements {
+            if self.runner.start(&self.task.name, self.runner.render_masked(link.technology(), &statement.sql)?).await?
+            {
+                let rows = self.send(&link, statement, self.runner.render(link.technology(), &statement.sql)?).await?;
+                self.runner.end(Some(rows), None).await?;
+                changed += rows;
+            }
+        }
+        Ok(changed)
+    }
+
+    async fn prepare_each(&mut self, driver: Driver) -> Result<u64> {
+        let mut changed = 0;
+        for (row, number) in driver.rows.zip(1..) {
+            let run = async {
+                let row = row?;
+                for (name, position) in &driver.variables {
+                    let taken = self.runner.variables.take_from_row(name, row[*position].clone());
+                    taken.map_err(|fault| fault.with_origin(Origin::Failed))?;
+                }
+                let (link, statements) =
+                    self.prepare(&self.runner.engine.context_with(&self.runner.variables)?).await?;
+                for statement in &statements {
+                    changed +=
+                        self.send(&link, statement, self.runner.render(link.technology(), &statement.sql)?).await?;
+                }
+                Ok(())
+            };
+            run.await.map_err(|fault| in_rows(fault, number, number))?;
+            self.report(number, driver.count);
+        }
+        Ok(changed)
+    }
+
+    async fn bind_each(&mut self, driver: Driver) -> Result<u64> {
+        driver
+            .variables
+            .iter()
+            .for_each(|(name, _)| self.runner.variables.declare(name, Kind::Text, Some(Value::Null)));
+        let (link, statements) = self.prepare(self.runner.engine.context).await?;
+        let insert = if let [only] = statements.as_slice() { only.insert.as_ref() } else { None };
+        let (mut changed, mut batch, mut first) = (0, String::new(), 1);
+        for (row, number) in driver.rows.zip(1..) {
+            let row = row.map_err(|fault| in_rows(fault, number, number))?;
+            let render = |sql: &Sql, runner: &Runner<'_, '_>| {
+                let column = |name: &str| driver.variables.iter().find(|(own, _)| own == name);
+                let value =
+                    |name: &str| column(name).map_or_else(|| runner.value(name), |(_, at)| Some(row[*at].clone()));
+                sql.render_with(link.technology(), &value).map_err(|error| in_rows(unrenderable(error), number, number))
+            };
+            if let Some((head, values)) = insert {
+                batch += &if batch.is_empty() { render(head, self.runner)? + " " } else { ", ".into() };
+                batch += &render(values, self.runner)?;
+                if number < driver.count && number - first + 1 < BATCH_ROWS && batch.len() < BATCH_BYTES {
+                    continue;
+                }
+            }
+            for statement in &statements {
+                let text =
+                    if insert.is_some() { std::mem::take(&mut batch) } else { render(&statement.sql, self.runner)? };
+                changed += self.send(&link, statement, text).await.map_err(|fault| in_rows(fault, first, number))?;
+            }
+            first = number + 1;
+            self.report(number, driver.count);
+        }
+        Ok(changed)
+    }
+
+    async fn driver(&mut self, spool: Spool) -> Result<Driver> {
+        let (engine, count, width) = (self.runner.engine, spool.count, spool.columns.len());
+        let (mut variables, mut numbers) = (spool.variables(&self.runner.variables)?, Vec::new());
+        for sequence in &engine.project.settings.sequences {
+            let name = Sequence::row_variable(&sequence.variable());
+            if let (Keeper::Repository { .. }, Some(repository)) = (&sequence.keeper, self.runner.repository())
+                && self.runner.variables.is_bound(&sequence.variable(), &self.task.sql)
+            {
+                variables.push((name, width + numbers.len()));
+                numbers.push(engine.draw_numbers(sequence, count, repository).await?);
+            }
+        }
+        let numbered = move |row: Result<Vec<Value>>| {
+            Ok(row?.into_iter().chain(numbers.iter_mut().filter_map(Iterator::next)).collect())
+        };
+        Ok(Driver { variables, rows: Box::new(spool.into_rows()?.map(numbered)), count })
+    }
+
+    async fn prepare(&mut self, context: &Context) -> Result<(Link, Vec<Statement>)> {
+        let (runner, on) = (&mut *self.runner, &self.task.on);
+        let access = if self.task.transaction || runner.is_simulation() { runner.access() } else { Access::Autocommit };
+        let link = runner.servers.of(context.schema_at(on)?, access).await?;
+        if !link.runs_sql() {
+            let fault = Diagnostic::invalid("no-sql", format!("the server of `{}` runs no SQL", on.value));
+            return Err(fault.at(&on.span).with_fix("write to files with a mapping"));
+        }
+        // The server itself draws from its own sequences, for each row that a statement touches.
+        let mut native = Vec::new();
+        for sequence in &runner.engine.project.settings.sequences {
+            if let Keeper::Server { on, .. } = &sequence.keeper
+                && runner.variables.is_bound(&sequence.variable(), &self.task.sql)
+                && link.is_at(&context.schema_at(on)?.server.address(&runner.engine.environment)?)
+            {
+                let name = Sequence::row_variable(&sequence.variable());
+                runner.variables.declare(&name, Kind::Number, Some(Value::Null));
+                native.push((Fragment::Variable(name), next_value(sequence, context, link.technology())?));
+            }
+        }
+        let expand = |sql: &mut Sql| {
+            let own = |fragment: Fragment| match native.iter().find(|(variable, _)| *variable == fragment) {
+                Some((_, expression)) => expression.clone(),
+                None => Sql::from_iter([fragment]),
+            };
+            *sql = std::mem::take(sql).into_iter().flat_map(own).collect();
+        };
+        let mut statements = runner.statements(&self.task.sql, context, &link)?;
+        for statement in &mut statements {
+            statement.insert.iter_mut().map(|(_, values)| values).chain([&mut statement.sql]).for_each(expand);
+        }
+        Ok((link, statements))
+    }
+
+    async fn send(&mut self, link: &Link, statement: &Statement, text: String) -> Result<u64> {
+        let commits = statement.may_define && !link.technology().facts.has(fact::TRANSACTIONAL_DDL);
+        let sent = link.call(async |client| client.execute(text).await).await;
+        self.has_committed |= commits || (!self.task.transaction && sent.is_ok());
+        sent
+    }
+
+    fn report(&self, rows: u64, of: u64) {
+        (self.runner.engine.on_progress)(Progress::Moved(rows, Some(rows as f32 / of as f32)));
+    }
+}
+
+fn in_rows(fault: Diagnostic, first: u64, last: u64) -> Diagnostic {
+    match first == last {
+        true => fault.with_note(format!("at row {first} of the source")),
+        false => fault.with_note(format!("at one of rows {first} to {last} of the source")),
+    }
+}

@@ -1,0 +1,134 @@
+//! A package's file: steps, and where each leads.
+
+use std::time::Duration;
+
+use crate::section::{Literal, Section};
+use crate::{Diagnostic, Faults, Located, Setting, SourceQuery, Span};
+
+const END: &str = "end";
+const FAIL: &str = "fail";
+const ACTIONS: [&str; 7] = ["run", "refresh", "set", "increment", "if", "audit", "reverse"];
+
+pub struct Package {
+    pub name: String,
+    pub steps: Vec<Step>,
+}
+
+pub struct Step {
+    pub name: Located<String>,
+    pub action: Action,
+    /// Under `if`, where the condition holds.
+    pub ok: Next,
+    pub ko: Next,
+    pub retries: u32,
+    pub retry_delay: Duration,
+    /// Of each attempt.
+    pub timeout: Option<Duration>,
+    /// Whether its failure is the session's, even where `ko` leads on.
+    pub fail_parent: bool,
+}
+
+pub enum Action {
+    Run { object: Located<String>, with: Vec<Setting>, source: Option<SourceQuery> },
+    Refresh(Located<String>),
+    Set(Vec<Setting>),
+    Increment(Vec<(Located<String>, i64)>),
+    If { condition: Located<String>, on: Option<Located<String>>, otherwise: Next },
+    Audit(Located<String>),
+    Reverse(Located<String>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Next {
+    /// By its position. Past the last is the end.
+    Step(usize),
+    Fail,
+}
+
+impl Package {
+    pub(crate) fn parse(name: &str, file: &Span) -> Result<Self, Faults> {
+        let mut faults = Faults::default();
+        let mut top = Section::of_file("a package", file, &mut faults)?;
+        top.text("description");
+        let tables = top.tables("step");
+        top.finish();
+        let names: Vec<Located<String>> = tables.iter().zip(1..).map(step_name).collect();
+        for (position, name) in names.iter().enumerate() {
+            let taken = names[..position].iter().map(|name| name.as_str()).chain([END, FAIL]);
+            if taken.into_iter().any(|other| other == name.value) {
+                let message = format!("the name `{}` is taken, so a link to this step would be unclear", name.value);
+                faults.push(Diagnostic::invalid("duplicate-name", message).at(&name.span));
+            }
+        }
+        let steps = tables.into_iter().enumerate().filter_map(|(position, table)| {
+            StepReader { section: Section::new("a step", table, &mut faults), names: &names, position }.read()
+        });
+        let package = Self { name: name.into(), steps: steps.collect() };
+        faults.or(package)
+    }
+}
+
+fn step_name((table, number): (&Located<Literal>, usize)) -> Located<String> {
+    let entries = if let Literal::Table(entries) = &table.value { entries.as_slice() } else { &[] };
+    let name = entries.iter().find(|(key, _)| key.value == "name").and_then(|(key, name)| name.text(key).ok());
+    name.unwrap_or_else(|| Located { value: format!("Step {number}"), span: table.span.clone() })
+}
+
+struct StepReader<'a> {
+    section: Section<'a>,
+    names: &'a [Located<String>],
+    position: usize,
+}
+
+impl StepReader<'_> {
+    fn read(mut self) -> Option<Step> {
+        let (name, following) = (self.names[self.position].clone(), Next::Step(self.position + 1));
+        self.section.text("name");
+        self.section.text("description");
+        let chosen = self.section.one_of(&ACTIONS)?;
+        let action = self.action(chosen);
+        let ok = self.link(if chosen == "if" { "then" } else { "ok" }).unwrap_or(following);
+        let fail_parent = self.section.switch("fail_parent").unwrap_or(true);
+        let ko = self.link("ko").unwrap_or(if fail_parent { Next::Fail } else { ok });
+        let retries = self.section.whole("retries").unwrap_or(0);
+        let [retry_delay, timeout] = ["retry_delay", "timeout"].map(|key| self.section.duration(key));
+        self.section.finish();
+        let retry_delay = retry_delay.unwrap_or_default();
+        Some(Step { name, action: action?, ok, ko, retries, retry_delay, timeout, fail_parent })
+    }
+
+    fn action(&mut self, key: &'static str) -> Option<Action> {
+        let section = &mut self.section;
+        Some(match key {
+            "run" => {
+                let source = section.take("source").and_then(|source| SourceQuery::parse(source, section.faults));
+                Action::Run { with: section.settings("with"), source, object: section.text(key)? }
+            }
+            "set" => Action::Set(section.settings(key)),
+            "increment" => {
+                let amounts = section.settings(key);
+                let amount = |Setting { name, value }| section.faults.keep(value.whole(&name)).map(|by| (name, by));
+                Action::Increment(amounts.into_iter().filter_map(amount).collect())
+            }
+            "if" => {
+                let (condition, on) = (section.text(key), section.text("on"));
+                let otherwise = self.link("else").unwrap_or(Next::Step(self.position + 1));
+                Action::If { condition: condition?, on, otherwise }
+            }
+            "refresh" => Action::Refresh(section.text(key)?),
+            "audit" => Action::Audit(section.text(key)?),
+            _ => Action::Reverse(section.text(key)?),
+        })
+    }
+
+    fn link(&mut self, key: &'static str) -> Option<Next> {
+        let (name, names) = (self.section.text(key)?, self.names.iter().map(|name| name.as_str()));
+        let unknown = || {
+            Diagnostic::invalid("unknown-step", format!("the package has no step `{}`", name.value))
+                .at(&name.span)
+                .suggesting(&name, names.clone().chain([END, FAIL]))
+        };
+        let position = names.clone().chain([END]).position(|step| step == name.value).map(Next::Step);
+        self.section.faults.keep(position.or((name.value == FAIL).then_some(Next::Fail)).ok_or_else(unknown))
+    }
+}

@@ -1,0 +1,90 @@
+//! A procedure's file: statements to run in order.
+
+use crate::section::{Literal, Section};
+use crate::{Declaration, Faults, Located, Settings, Span};
+
+pub struct Procedure {
+    pub name: String,
+    /// Variables of its own.
+    pub options: Vec<Declaration>,
+    pub tasks: Vec<Task>,
+}
+
+pub struct Task {
+    pub name: String,
+    /// The logical schema whose server runs it.
+    pub on: Located<String>,
+    pub sql: Located<String>,
+    /// It runs once for each row of this.
+    pub source: Option<SourceQuery>,
+    pub when: Option<Located<String>>,
+    pub count: Option<Count>,
+    pub ignore_errors: bool,
+    pub commit: bool,
+    pub transaction: bool,
+}
+
+/// The session's counter that a task's rows are added to.
+#[derive(Clone, Copy)]
+pub enum Count {
+    Inserts,
+    Updates,
+    Deletes,
+    Errors,
+}
+
+const COUNTS: [(&str, Count); 4] =
+    [("inserts", Count::Inserts), ("updates", Count::Updates), ("deletes", Count::Deletes), ("errors", Count::Errors)];
+
+/// A query whose rows give variables their values.
+pub struct SourceQuery {
+    pub on: Located<String>,
+    pub sql: Located<String>,
+}
+
+impl SourceQuery {
+    /// `key` is that of the query's text.
+    pub(crate) fn of(section: &mut Section<'_>, key: &'static str) -> Option<Self> {
+        let (on, sql) = (section.required_text("on"), section.required_text(key));
+        Some(Self { on: on?, sql: sql? })
+    }
+
+    pub(crate) fn parse(table: Located<Literal>, faults: &mut Faults) -> Option<Self> {
+        let mut section = Section::new("`source`", table, faults);
+        let source = Self::of(&mut section, "sql");
+        section.finish();
+        source
+    }
+}
+
+impl Procedure {
+    pub(crate) fn parse(name: &str, file: &Span, settings: &Settings) -> Result<Self, Faults> {
+        let mut faults = Faults::default();
+        let mut top = Section::of_file("a procedure", file, &mut faults)?;
+        top.text("description");
+        let (options, tasks) = (top.named("options"), top.tables("task"));
+        top.finish();
+        let options = options.into_iter().filter_map(|(name, table)| {
+            let section = Section::new(format!("option `{}`", name.value), table, &mut faults);
+            Declaration::parse(name, section, settings)
+        });
+        let options = options.collect();
+        let tasks = tasks.into_iter().zip(1..).filter_map(|(table, number)| Task::parse(number, table, &mut faults));
+        let procedure = Self { name: name.into(), options, tasks: tasks.collect() };
+        faults.or(procedure)
+    }
+}
+
+impl Task {
+    fn parse(number: usize, table: Located<Literal>, faults: &mut Faults) -> Option<Self> {
+        let mut section = Section::new("a task", table, faults);
+        let name = section.text("name").map_or(format!("Task {number}"), |name| name.value);
+        let (on, sql, when) = (section.required_text("on"), section.required_text("sql"), section.text("when"));
+        let source = section.take("source").and_then(|source| SourceQuery::parse(source, section.faults));
+        let count = section.choice("count", &COUNTS);
+        let [ignore_errors, commit] = ["ignore_errors", "commit"].map(|key| section.switch(key).unwrap_or(false));
+        let transaction = section.switch("transaction").unwrap_or(true);
+        section.finish();
+        Some(Self { name, on: on?, sql: sql?, source, when, count, ignore_errors, commit, transaction })
+    }
+}

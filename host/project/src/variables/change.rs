@@ -1,0 +1,89 @@
+//! The ways in which a project's own variables get new values.
+
+use chrono::{NaiveDate, TimeDelta};
+use eltra_sql::{Name, Value};
+
+use super::{BUILT_IN, Kind, Role, Variable, Variables, mistyped};
+use crate::{Diagnostic, Literal, Located, Setting};
+
+impl Variables {
+    /// Applies one `--var NAME=VALUE`.
+    pub fn assign(&mut self, assignment: &str) -> Result<(), Diagnostic> {
+        let malformed = || Diagnostic::invalid("invalid-variable", "--var takes NAME=VALUE");
+        let (name, text) = assignment.split_once('=').ok_or_else(malformed)?;
+        let value = self.declared(name)?.kind.parse(text).map_err(|expected| mistyped(name, expected))?;
+        self.set(name, value);
+        Ok(())
+    }
+
+    /// Takes a value from a query, another variable or the repository.
+    pub fn receive(&mut self, name: &str, value: &Value) -> Result<(), Diagnostic> {
+        let value = self.declared(name)?.kind.convert(value).map_err(|expected| mistyped(name, expected))?;
+        self.set(name, value);
+        Ok(())
+    }
+
+    /// Applies an entry of `set` or `with`, whose own references are to `from`.
+    pub fn apply(&mut self, Setting { name, value: written }: &Setting, from: &Self) -> Result<(), Diagnostic> {
+        let target = self.declared(name).map_err(|unknown| unknown.at(&name.span))?;
+        let Literal::Value(value) = &written.value else { return Err(written.mistyped(name, "one value")) };
+        let (text, span) = (value.to_string(), &written.span);
+        let place = format!("`{}` is not", name.value);
+        let checked = |source: &str| if target.secret { Ok(()) } else { from.refuse_secret(source, &place, span) };
+        let is_code = |name: &str| from.get(name).is_some_and(|variable| variable.kind == Kind::Sql);
+        let value = match from.sole_reference(&text) {
+            Some(source) if target.kind != Kind::Sql || is_code(source) => {
+                checked(source).and_then(|()| from.value(source, span))?.1
+            }
+            // Its references stay, and become values when it is lexed.
+            _ if target.kind == Kind::Sql => value.clone(),
+            _ if !text.contains('#') => value.clone(),
+            _ => Value::Text(from.fill(&text, span, |_, source, value| checked(source).map(|()| value.to_string()))?),
+        };
+        self.receive(name, &value).map_err(|fault| fault.at(span))
+    }
+
+    /// Adds to a whole number, or so many days to a date.
+    pub fn increment(&mut self, name: &Located<String>, by: i64) -> Result<(), Diagnostic> {
+        self.declared(name).map_err(|unknown| unknown.at(&name.span))?;
+        let sum = match self.value(name, &name.span)?.1 {
+            Value::Number(number) => {
+                let (whole, fraction) = number.as_str().split_once('.').unwrap_or((number.as_str(), ""));
+                let whole = whole.parse::<i128>().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'));
+                whole.and_then(|whole| Some(whole.checked_add(by.into())?.to_string()))
+            }
+            Value::Date(date) => (date.parse::<NaiveDate>().ok().zip(TimeDelta::try_days(by)))
+                .and_then(|(date, days)| Some(date.checked_add_signed(days)?.to_string())),
+            _ => None,
+        };
+        let sum = sum.ok_or_else(|| mistyped(name, "a whole number or a date, to be incremented").at(&name.span))?;
+        self.receive(name, &Value::Text(sum)).map_err(|fault| fault.at(&name.span))
+    }
+
+    /// The variables that a column of a source query sets. Engines change a name's case, so that does not count.
+    pub fn of_column(&self, column: &str) -> Vec<String> {
+        let declared = self.names().filter(|name| Name::unquoted(column).matches(name)).map(Into::into);
+        let mut names: Vec<String> =
+            declared.chain([column.into(), column.to_lowercase(), column.to_uppercase()]).collect();
+        names.retain(|name| !self.is_sequence(name) && !BUILT_IN.iter().any(|(built_in, _)| built_in == name));
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    /// A variable that the project declares keeps its type.
+    pub fn take_from_row(&mut self, name: &str, value: Value) -> Result<(), Diagnostic> {
+        if self.is_declared(name) {
+            return self.receive(name, &value);
+        }
+        self.declare(name, Kind::of(&value), Some(value));
+        Ok(())
+    }
+
+    pub fn declared(&self, name: &str) -> Result<&Variable, Diagnostic> {
+        self.get(name).filter(|variable| variable.role == Role::Declared).ok_or_else(|| {
+            Diagnostic::invalid("unknown-variable", format!("eltra.toml declares no variable `{name}`"))
+                .suggesting(name, self.names().filter(|name| self.is_declared(name)))
+        })
+    }
+}
