@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use eltra_test_servers::{find_program, free_port};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::helpers;
@@ -27,6 +28,8 @@ servers.warehouse.url = "${DW}"
 pub(crate) struct Case {
     /// Those of `src` and of `dw`, for each time that it is played.
     pub(crate) engines: Vec<(String, String)>,
+    /// The servers that it starts itself.
+    pub(crate) needs: Vec<String>,
     files: Vec<(String, String)>,
     /// Each command, and what it must print.
     steps: Vec<(String, String)>,
@@ -36,7 +39,9 @@ impl Case {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let (project, transcript) = text.split_once("\n$ ").context("a case needs a command")?;
         let mut parts = project.split("\n=== ");
-        let engines = parts.next().and_then(|head| head.lines().find_map(|line| line.strip_prefix("on: ")));
+        let head = parts.next().unwrap_or_default();
+        let [engines, needs] = ["on: ", "needs: "].map(|key| head.lines().find_map(|line| line.strip_prefix(key)));
+        let needs = needs.into_iter().flat_map(str::split_whitespace).map(Into::into).collect();
         let engines = engines.context("a case needs a line `on: ENGINE…`")?.split(' ');
         let pair = |engine: &str| {
             engine.split_once('>').map_or((engine.into(), engine.into()), |(from, to)| (from.into(), to.into()))
@@ -50,7 +55,7 @@ impl Case {
             (command.replace('\0', "\n"), output.trim_end().into())
         };
         let steps = transcript.split("\n$ ").map(step).collect();
-        Ok(Self { engines: engines.map(pair).collect(), files: parts.filter_map(file).collect(), steps })
+        Ok(Self { engines: engines.map(pair).collect(), needs, files: parts.filter_map(file).collect(), steps })
     }
 
     pub(crate) fn play(&self, servers: &Servers, source: &str, target: &str) -> Result<()> {
@@ -69,8 +74,12 @@ impl Case {
             .env("TZ", "America/St_Johns")
             .env("RUST_BACKTRACE", "0");
         shell.env("SRC", servers.create_database(source, folder)?).env("DW", servers.create_database(target, folder)?);
-        shell.env("REPOSITORY", crate::repository()).env("FREE_PORT", eltra_test_servers::free_port()?.to_string());
+        shell.env("REPOSITORY", crate::repository()).env("FREE_PORT", free_port()?.to_string());
+        shell.env("OTHER_PORT", free_port()?.to_string());
 
+        for name in &self.needs {
+            shell.env(name.to_uppercase(), find_program(name).with_context(|| format!("{name} is not installed"))?);
+        }
         let (mut shell, start) = (shell.spawn()?, Instant::now());
         while shell.try_wait()?.is_none() && start.elapsed() < TIMEOUT {
             std::thread::sleep(Duration::from_millis(10));

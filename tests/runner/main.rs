@@ -32,7 +32,8 @@ fn main() -> anyhow::Result<ExitCode> {
         let case = Arc::new(Case::parse(&text)?);
         for (source, target) in case.engines.clone() {
             let engines = if source == target { target.clone() } else { format!("{source}-to-{target}") };
-            let is_skipped = std::env::var_os("CI").is_none() && !(Servers::has(&source) && Servers::has(&target));
+            let has_all = [&source, &target].into_iter().chain(&case.needs).all(|server| Servers::has(server));
+            let is_skipped = std::env::var_os("CI").is_none() && !has_all;
             let (case, servers) = (case.clone(), servers.clone());
             let play = move || case.play(&servers, &source, &target).map_err(|error| format!("{error:#}").into());
             trials.push(Trial::test(format!("{name}/{engines}"), play).with_ignored_flag(is_skipped));

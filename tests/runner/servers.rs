@@ -19,7 +19,8 @@ impl Servers {
         match engine {
             "postgres" => find_program(Postgres::PROGRAM).is_some(),
             "mysql" => find_program(MariaDb::PROGRAM).is_some(),
-            _ => true,
+            "sqlite" => true,
+            program => find_program(program).is_some(),
         }
     }
 

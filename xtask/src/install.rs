@@ -20,6 +20,10 @@ pub(crate) struct Package {
 
 pub(crate) const POSTGRES: Package = Package { program: "initdb", debian: "postgresql", conda: "postgresql" };
 pub(crate) const MARIADB: Package = Package { program: "mariadbd", debian: "mariadb-server", conda: "mariadb" };
+pub(crate) const MAILPIT: Package = Package { program: "mailpit", debian: "mailpit", conda: "mailpit" };
+pub(crate) const OPENSSH: Package = Package { program: "sshd", debian: "openssh-server", conda: "openssh" };
+pub(crate) const OPENSSL: Package = Package { program: "openssl", debian: "openssl", conda: "openssl" };
+pub(crate) const CURL: Package = Package { program: "curl", debian: "curl", conda: "curl" };
 pub(crate) const SHELLCHECK: Package = Package { program: "shellcheck", debian: "shellcheck", conda: "shellcheck" };
 pub(crate) const SQLITE: Package = Package { program: "sqlite3", debian: "sqlite3", conda: "sqlite" };
 

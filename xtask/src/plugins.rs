@@ -1,4 +1,4 @@
-//! Builds the standard modules into the component that is committed and embedded.
+//! Builds the standard plugins into the components that are committed and embedded.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,27 +12,29 @@ use wit_component::ComponentEncoder;
 use crate::install::{WASM_TARGET, wasm_compiler};
 use crate::{cargo, root, succeed};
 
-const COMPONENT: &str = "kms-wasm/standard.wasm";
-/// Holds the digest of what the component was built from.
+/// Each is a crate under `kms-wasm`, with its component beside it.
+pub(crate) const PLUGINS: [&str; 3] = ["standard", "template", "tools"];
+/// Holds the digest of what the components were built from.
 const RECORD: &str = "kms-wasm/standard.sources";
-const SOURCES: [&str; 3] = ["kms-wasm/standard", "sdk/plugin", "sdk/sql"];
+const SOURCES: [&str; 3] = ["kms-wasm", "sdk/plugin", "sdk/sql"];
 
 pub(crate) fn rebuild() -> Result<()> {
-    let component = build(&wasm_compiler()?)?;
-    fs::write(root().join(COMPONENT), &component)?;
-    fs::write(root().join(RECORD), digest_of_sources()?)?;
-    println!("{COMPONENT}: {} bytes", component.len());
-    Ok(())
+    for name in PLUGINS {
+        let component = build(&wasm_compiler()?, name)?;
+        fs::write(root().join(format!("kms-wasm/{name}.wasm")), &component)?;
+        println!("{name}.wasm: {} bytes", component.len());
+    }
+    Ok(fs::write(root().join(RECORD), digest_of_sources()?)?)
 }
 
-pub(crate) fn build(rustc: &Path) -> Result<Vec<u8>> {
+pub(crate) fn build(rustc: &Path, name: &str) -> Result<Vec<u8>> {
     let target = cache().join("wasm-target");
-    let mut build = cargo("build --locked --package eltra-kms-standard --profile wasm");
+    let mut build = cargo(&format!("build --locked --package eltra-kms-{name} --profile wasm"));
     build.args(["--target", WASM_TARGET]).env("CARGO_TARGET_DIR", &target).env("RUSTC", rustc);
     // The message of a panic names its file, and the builder's paths are nobody else's business.
     let remaps = registries().into_iter().map(|folder| format!("--remap-path-prefix={}=", folder.display()));
     succeed(build.env("CARGO_ENCODED_RUSTFLAGS", remaps.collect::<Vec<_>>().join("\x1f")))?;
-    let module = fs::read(target.join(WASM_TARGET).join("wasm/eltra_kms_standard.wasm"))?;
+    let module = fs::read(target.join(WASM_TARGET).join(format!("wasm/eltra_kms_{name}.wasm")))?;
     ComponentEncoder::default().module(&module)?.validate(true).encode()
 }
 

@@ -2,18 +2,18 @@
 
 use anyhow::{Result, ensure};
 
-use crate::install::{MARIADB, POSTGRES, wasm_compiler};
+use crate::install::{CURL, MAILPIT, MARIADB, OPENSSH, OPENSSL, POSTGRES, wasm_compiler};
 use crate::{cargo, plugins, succeed};
 
 pub(crate) fn run() -> Result<()> {
     let mut skipped = Vec::new();
-    for (engine, package) in [("PostgreSQL", POSTGRES), ("MariaDB", MARIADB)] {
+    for package in [POSTGRES, MARIADB, MAILPIT, OPENSSH, OPENSSL, CURL] {
         if let Err(why) = package.find_or_install() {
-            skipped.push(format!("the cases on {engine}, listed above as ignored: {why:#}"));
+            skipped.push(format!("the cases that need {}, listed above as ignored: {why:#}", package.program));
         }
     }
     match wasm_compiler() {
-        Ok(rustc) => drop(plugins::build(&rustc)?),
+        Ok(rustc) => plugins::PLUGINS.into_iter().try_for_each(|name| plugins::build(&rustc, name).map(drop))?,
         Err(why) => skipped.push(format!("building the plugins from source; the committed ones were tested: {why:#}")),
     }
     let tested = succeed(&mut cargo("test --locked --workspace --no-fail-fast"));

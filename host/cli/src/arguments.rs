@@ -65,6 +65,13 @@ pub(crate) enum Command {
         #[arg(long)]
         simulate: bool,
     },
+    /// Run one tool as a session
+    Tool {
+        /// Its whole command line, such as 'OdiSleep -DELAY=10'
+        line: String,
+        #[command(flatten)]
+        assignments: Assignments,
+    },
     /// Show the rows of a SELECT, over files too
     Sql {
         /// The logical schema whose server runs it, and in which a bare table name is looked up

@@ -6,7 +6,8 @@ use sqlparser::tokenizer::Token as Kind;
 
 use crate::query::DUAL;
 
-const BEFORE_TABLE: [&str; 6] = ["from", "join", "into", "update", "table", "using"];
+/// Words after which a qualifier is a schema, never an alias.
+const BEFORE_OBJECT: &str = "from join into update table using truncate exists view references call only function procedure sequence vacuum analyze";
 /// Statements that are sure to define nothing.
 const ON_ROWS: [&str; 9] = ["select", "with", "values", "insert", "update", "delete", "merge", "replace", "set"];
 
@@ -66,8 +67,11 @@ fn with_physical_names(
     let aliases: Vec<&Schema> = context.schemas.iter().filter(stands_alone).collect();
     let (mut edited, mut index) = (Vec::new(), 0);
     while let Some(token) = tokens.get(index) {
-        let follows = |word: &str| index > 0 && tokens[index - 1].is_word(word);
-        let names_table = BEFORE_TABLE.into_iter().any(follows);
+        let is_back = |steps: usize, word: &str| index >= steps && tokens[index - steps].is_word(word);
+        let follows = |word: &str| is_back(1, word);
+        // As in `is distinct from t.a` and `extract(year from t.a)`.
+        let is_operand = follows("from") && (is_back(2, "distinct") || is_back(4, "extract"));
+        let names_table = BEFORE_OBJECT.split(' ').any(follows) && !is_operand;
         let qualifies = is_period(index + 1) && !is_period(index.wrapping_sub(1));
         let schema = context.schemas.iter().find(|schema| qualifies && token.is_word(&schema.name));
         let schema = schema.filter(|schema| names_table || !aliases.iter().any(|alias| alias.name == schema.name));

@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use eltra_project::{Diagnostic, Faults};
+use eltra_project::{Diagnostic, Faults, Origin};
 use eltra_repository::{Counts, Outcome, Status};
 
 /// A loop may fail without end. The log has every fault.
@@ -32,6 +32,12 @@ impl Account {
             (None, None) => (Status::Done, None),
         };
         Outcome { status, counts: self.counts, message: fault.map(Diagnostic::to_string) }
+    }
+
+    /// Steps may have committed, so the exit status must not say that nothing ran.
+    pub(crate) fn started(self) -> Self {
+        let failed = |fault: Diagnostic| fault.with_origin(Origin::Failed);
+        Self { errors: self.errors.into_iter().map(failed).collect(), ..self }
     }
 
     /// Adds the note to each fault.

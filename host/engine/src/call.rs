@@ -32,12 +32,13 @@ impl Engine<'_> {
                 engine.run_session(call.name, engine.checked_jobs(call.name, call.is_full).await?, repository).await
             }
             Object::Procedure(procedure) => {
-                engine.check_procedure(procedure)?;
+                engine.check_procedure(procedure).await?;
                 engine.run_session(call.name, vec![ProcedureRun::new(procedure, &engine.variables)], repository).await
             }
             Object::Package(package) => {
                 engine.check_package(package).await?;
-                let walk = async |log: &mut SessionLog<'_>| engine.run_package(package, call.is_full, log).await;
+                let walk =
+                    async |log: &mut SessionLog<'_>| engine.run_package(package, call.is_full, log).await.0.started();
                 engine.as_session(call.name, (repository, None), walk).await
             }
         }
@@ -91,6 +92,7 @@ impl Engine<'_> {
 
     fn called(&self, call: Call<'_>) -> Result<(Object, Variables), Faults> {
         let (object, mut variables) = self.object(call.name, &self.variables)?;
+        variables.set_full(call.is_full);
         call.assignments.iter().try_for_each(|assignment| variables.assign(assignment))?;
         Ok((object, variables))
     }

@@ -24,7 +24,7 @@ impl Engine<'_> {
                 Some(Object::Mapping(_)) => {
                     jobs.extend(faults.keep(self.jobs(name, &variables, online).await).unwrap_or_default())
                 }
-                Some(Object::Procedure(procedure)) => _ = faults.keep(self.check_procedure(&procedure)),
+                Some(Object::Procedure(procedure)) => _ = faults.keep(self.check_procedure(&procedure).await),
                 Some(Object::Package(package)) => _ = faults.keep(self.check_package(&package).await),
                 None => {}
             }

@@ -57,7 +57,7 @@ impl<'a> Job<'a> {
         let staging = mapping.staging.as_ref().and_then(|name| faults.keep(engine.context.schema_at(name)));
         let [ikm, lkm, ckm] = [(Kind::Ikm, &mapping.ikm), (Kind::Lkm, &mapping.lkm), (Kind::Ckm, &mapping.ckm)]
             .map(|(kind, name)| faults.keep(KnowledgeModule::find(engine.plugins, kind, name)));
-        let draft = faults.keep(engine.parse_offline(&mapping.select, &variables, None));
+        let draft = faults.keep(engine.parse_offline(&mapping.select, &variables, mapping.home.as_ref()));
         let watermark = faults.keep(Watermark::of(&mapping, &variables, draft.as_ref())).flatten();
         let consumed = faults.keep(Delivery::source(engine, &mapping, &variables, draft.as_ref())).flatten();
         let (Some(mut ikm), Some(mut lkm), Some(mut ckm)) = (ikm, lkm, ckm) else { return Err(faults) };

@@ -32,6 +32,7 @@ mod servers;
 mod session;
 mod spool;
 mod state;
+mod tool;
 
 pub use call::Call;
 pub use copy::{Copying, End, Existing};
@@ -44,6 +45,7 @@ pub use servers::Connectors;
 pub use session::Report;
 pub use state::{restore_variables, store_variable};
 use tokio_util::sync::CancellationToken;
+pub use tool::Tools;
 
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
@@ -56,6 +58,9 @@ pub struct Engine<'a> {
     pub environment: Environment,
     pub variables: Variables,
     pub plugins: &'a [Plugin],
+    pub tools: &'a Tools,
+    /// The step of a package that came before the running one.
+    pub previous: Option<std::rc::Rc<eltra_repository::Step>>,
     pub connectors: &'a dyn Connectors,
     pub on_progress: &'a dyn Fn(Progress<'_>),
     /// Stops the running statement and rolls back, unless the commit has begun.

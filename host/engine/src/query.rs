@@ -1,5 +1,6 @@
 //! Runs a SELECT for its rows alone, over the same sources and in the same way as a mapping's.
 
+use eltra_compiler::Output;
 use eltra_connector::{Batch, Rows, Source};
 use eltra_plugin::Kind;
 use eltra_project::{DEFAULT_LKM, Diagnostic, SourceFile, Span};
@@ -53,25 +54,41 @@ pub(crate) struct Opened {
 }
 
 pub(crate) async fn open(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span) -> Result<Opened> {
-    let engine = runner.engine;
-    let staging = runner.servers.engine_for(engine.context.schema(schema)?, Access::Read).await?;
-    let lkm = KnowledgeModule::standard(engine.plugins, Kind::Lkm, DEFAULT_LKM, span)?;
+    let lkm = KnowledgeModule::standard(runner.engine.plugins, Kind::Lkm, DEFAULT_LKM, span)?;
     let loader = Loader::new(&lkm, &[]);
-    let mut select = Select::open(runner, &loader, span, staging.clone(), Some(schema)).await?;
-    select.choose_types(&[], &[]).await?;
-
+    let (staging, mut select) = bound(runner, &loader, schema, span).await?;
     let (link, source, columns, names) = if let Some(feed) = select.straight_feed(&staging) {
         let names =
             select.binding.outputs.iter().flatten().filter_map(|output| Some(output.name.clone()?.text)).collect();
         let source = feed.source(runner)?;
         (feed.link, source, feed.columns, names)
     } else {
-        select.stage(runner, &loader).await?;
-        let results = select.describe(runner).await?.into_iter();
         let names: Vec<String> =
-            results.map(|(column, output)| output.name.map_or(column.name, |name| name.text)).collect();
+            results(runner, &loader, &mut select).await?.into_iter().map(|column| column.name).collect();
         let columns = names.iter().map(|name| Column::new(name, Type::Any)).collect();
         (staging.clone(), Source::Query(runner.render(staging.technology(), &select.sql())?), columns, names)
     };
     Ok(Opened { link, source, columns, names })
+}
+
+/// The names and the types of its results.
+pub(crate) async fn describe(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span) -> Result<Vec<Column>> {
+    let lkm = KnowledgeModule::standard(runner.engine.plugins, Kind::Lkm, DEFAULT_LKM, span)?;
+    let loader = Loader::new(&lkm, &[]);
+    let (_, mut select) = bound(runner, &loader, schema, span).await?;
+    results(runner, &loader, &mut select).await
+}
+
+async fn bound(runner: &mut Runner<'_, '_>, loader: &Loader<'_>, schema: &Name, span: &Span) -> Result<(Link, Select)> {
+    let staging = runner.servers.engine_for(runner.engine.context.schema(schema)?, Access::Read).await?;
+    let mut select = Select::open(runner, loader, span, staging.clone(), Some(schema)).await?;
+    select.choose_types(&[], &[]).await.map(|()| (staging, select))
+}
+
+/// Stages its sources first.
+async fn results(runner: &mut Runner<'_, '_>, loader: &Loader<'_>, select: &mut Select) -> Result<Vec<Column>> {
+    select.stage(runner, loader).await?;
+    let named =
+        |(column, output): (Column, Output)| Column::new(output.name.map_or(column.name, |name| name.text), column.ty);
+    Ok(select.describe(runner).await?.into_iter().map(named).collect())
 }

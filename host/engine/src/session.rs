@@ -49,12 +49,13 @@ impl Step for Job<'_> {
     }
 
     fn explain(&self, fault: Diagnostic) -> Diagnostic {
-        let target = &self.target;
+        let (target, part) = (&self.target, format!("`{}` may hold a part of the load", self.target));
         match fault.origin {
             Origin::InDoubt => fault
                 .with_note(format!("the commit was sent, so the load of `{target}` is whole or absent: check which")),
             _ if self.mapping.atomic => fault.with_note(format!("the rows of `{target}` are as they were")),
-            _ => fault.with_note(format!("`{target}` may hold a part of the load")),
+            _ if fault.origin == Origin::Invalid => fault.with_note(part),
+            _ => fault.with_note(part).with_origin(Origin::InDoubt),
         }
     }
 }

@@ -36,6 +36,11 @@ impl Spool {
     pub(crate) fn variables(&self, declared: &Variables) -> Result<Vec<(String, usize)>> {
         let mut all: Vec<(String, usize)> = Vec::new();
         for (position, column) in self.columns.iter().enumerate() {
+            if Variables::is_built_in(column) {
+                let fault =
+                    Diagnostic::invalid("duplicate-name", format!("the column `{column}` is a built-in variable"));
+                return Err(fault.with_fix("give it another name, with `as`"));
+            }
             for name in declared.of_column(column) {
                 if all.iter().any(|(taken, _)| *taken == name) {
                     let fault = Diagnostic::invalid("duplicate-name", format!("the source has two columns `{column}`"));
@@ -47,29 +52,45 @@ impl Spool {
         Ok(all)
     }
 
-    pub(crate) fn into_rows(mut self) -> Result<impl Iterator<Item = Result<Vec<Value>>>> {
+    pub(crate) fn into_rows(self) -> Result<impl Iterator<Item = Result<Vec<Value>>>> {
+        self.into_cells(value)
+    }
+
+    /// `convert` is also told the column's name.
+    pub(crate) fn into_cells<T>(
+        mut self,
+        convert: fn(Cell<'_>, &str) -> Result<T>,
+    ) -> Result<impl Iterator<Item = Result<Vec<T>>>> {
         self.file.rewind().map_err(unspooled)?;
         let Self { columns, mut file, sizes, .. } = self;
         Ok(sizes.into_iter().flat_map(move |(bytes, count)| {
             let mut ipc = vec![0; bytes];
             let rows = file.read_exact(&mut ipc).map_err(unspooled);
+            let cells = |rows: &Rows, row| {
+                columns.iter().enumerate().map(|(at, name)| convert(rows.cell(row, at), name)).collect()
+            };
             match rows.and_then(|()| Batch::from_ipc(ipc, count).decode().map_err(unspooled)) {
-                Ok(rows) => (0..rows.len()).map(|row| values(&rows, row, &columns)).collect(),
+                Ok(rows) => (0..rows.len()).map(|row| cells(&rows, row)).collect(),
                 Err(fault) => vec![Err(fault)],
             }
         }))
     }
 }
 
-fn values(rows: &Rows, row: usize, columns: &[String]) -> Result<Vec<Value>> {
-    let value = |(position, name)| match rows.cell(row, position) {
-        Cell::Binary(_) => {
-            Err(Diagnostic::failed("value", format!("column `{name}` is binary, and no variable can be"))
-                .with_fix("encode it as text in the query, or move it with a mapping"))
-        }
-        cell => Ok(value_of(cell)),
+fn value(cell: Cell<'_>, column: &str) -> Result<Value> {
+    let refusal = |what: &str| {
+        Diagnostic::failed("value", format!("column `{column}` has {what}, which no variable can hold"))
+            .with_fix("make it text in the query, or move it with a mapping")
     };
-    columns.iter().enumerate().map(value).collect()
+    match (cell, value_of(cell)) {
+        (Cell::Binary(_), _) => Err(refusal("bytes")),
+        (Cell::Real(_) | Cell::Double(_), Value::Text(text)) => Err(refusal(&text)),
+        // As an integer, it would divide otherwise.
+        (Cell::Real(_) | Cell::Double(_), Value::Number(whole)) if !whole.as_str().contains('.') => {
+            Ok(value_of(Cell::Numeric(&format!("{cell}.0"))))
+        }
+        (_, value) => Ok(value),
+    }
 }
 
 fn unspooled(error: impl std::fmt::Display) -> Diagnostic {

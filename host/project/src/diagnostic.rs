@@ -155,12 +155,13 @@ impl Diagnostic {
     }
 }
 
-/// Blots out pieces of the secret too, since a message may cut, wrap or escape what it quotes.
+/// Blots out pieces of the secret too, since a message may cut, wrap or escape what it quotes, in either case.
 fn redact(text: &str, secret: &str) -> String {
+    let (secret, folded) = (secret.to_ascii_lowercase(), text.to_ascii_lowercase());
     let length = secret.len().min(SHORTEST_PIECE);
     let (pieces, mut hidden): (HashSet<&[u8]>, _) =
         (secret.as_bytes().windows(length).collect(), vec![false; text.len()]);
-    for (start, _) in text.as_bytes().windows(length).enumerate().filter(|(_, piece)| pieces.contains(piece)) {
+    for (start, _) in folded.as_bytes().windows(length).enumerate().filter(|(_, piece)| pieces.contains(piece)) {
         hidden[start..start + length].fill(true);
     }
     let letters: Vec<(usize, char)> = text.char_indices().collect();

@@ -7,27 +7,28 @@ use walkdir::WalkDir;
 
 use crate::{Diagnostic, SourceFile};
 
-pub(crate) enum Files {
-    OnDisk,
-    InMemory(BTreeMap<PathBuf, String>),
+pub(crate) struct Files {
+    pub(crate) in_memory: BTreeMap<PathBuf, String>,
+    /// Whether those on disk count too.
+    pub(crate) on_disk: bool,
 }
 
 impl Files {
     pub(crate) fn read(&self, root: &Path, path: &Path) -> Result<SourceFile, Diagnostic> {
-        let Self::InMemory(texts) = self else { return SourceFile::read(root, path) };
         let shown = path.strip_prefix(root).unwrap_or(path).display().to_string();
-        let text = texts.get(path).ok_or_else(|| Diagnostic::invalid("unreadable", format!("there is no {shown}")))?;
-        Ok(SourceFile::new(shown, text))
+        match self.in_memory.get(path) {
+            Some(text) => Ok(SourceFile::new(shown, text)),
+            None if self.on_disk => SourceFile::read(root, path),
+            None => Err(Diagnostic::invalid("unreadable", format!("there is no {shown}"))),
+        }
     }
 
-    /// In order of name.
+    /// In order of name, those on disk first.
     pub(crate) fn under(&self, folder: &Path, extension: &str) -> Result<Vec<PathBuf>, Diagnostic> {
-        let Self::InMemory(texts) = self else { return on_disk(folder, extension) };
-        Ok(texts
-            .range(folder.to_owned()..)
-            .map(|(path, _)| path.clone())
-            .take_while(|path| path.starts_with(folder))
-            .collect())
+        let mut paths = if self.on_disk { on_disk(folder, extension)? } else { Vec::new() };
+        let from_here = self.in_memory.range(folder.to_owned()..).map(|(path, _)| path.clone());
+        paths.extend(from_here.take_while(|path| path.starts_with(folder)));
+        Ok(paths)
     }
 }
 

@@ -18,6 +18,7 @@ mod sequence;
 mod server;
 mod settings;
 mod source;
+mod tool_line;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -35,6 +36,7 @@ pub use sequence::{Keeper, Sequence};
 pub use server::{Address, Server};
 pub use settings::{Context, Schema, Settings};
 pub use source::{Located, SourceFile, Span};
+pub use tool_line::ToolLine;
 pub use variables::{Declaration, History, Kind, Variable, Variables, timestamp};
 
 use crate::files::Files;
@@ -82,16 +84,22 @@ impl Project {
     }
 
     pub fn open(root: PathBuf) -> Result<Self, Faults> {
-        Self::of(root, Files::OnDisk)
+        Self::of(root, [], true)
     }
 
     /// A project whose files are these texts, each under its path. Other paths in it start at `root`.
     pub fn in_memory(root: PathBuf, files: impl IntoIterator<Item = (String, String)>) -> Result<Self, Faults> {
-        let files = Files::InMemory(files.into_iter().map(|(path, text)| (root.join(path), text)).collect());
-        Self::of(root, files)
+        Self::of(root, files, false)
     }
 
-    fn of(root: PathBuf, files: Files) -> Result<Self, Faults> {
+    /// The same project, with more files that are only in memory.
+    pub fn with_files(&self, files: impl IntoIterator<Item = (String, String)>) -> Result<Self, Faults> {
+        Self::of(self.root.clone(), files, true)
+    }
+
+    fn of(root: PathBuf, texts: impl IntoIterator<Item = (String, String)>, on_disk: bool) -> Result<Self, Faults> {
+        let files =
+            Files { in_memory: texts.into_iter().map(|(path, text)| (root.join(path), text)).collect(), on_disk };
         let settings = Settings::parse(&files.read(&root, &root.join(SETTINGS_FILE))?.holding_secrets())?;
         let mut objects: BTreeMap<String, Vec<_>> = BTreeMap::new();
         for (folder, folder_name, extension) in FOLDERS {

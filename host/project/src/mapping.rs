@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use eltra_sql::Name;
+
 use crate::section::{Literal, Section};
 use crate::{Diagnostic, Faults, Located, SourceFile, Span};
 
@@ -31,6 +33,8 @@ pub struct Mapping {
     pub options: Vec<Setting>,
     pub full_options: Vec<Setting>,
     pub select: Span,
+    /// The logical schema of a table that is named without one. No header sets it.
+    pub home: Option<Name>,
 }
 
 #[derive(Clone)]
@@ -85,6 +89,7 @@ impl Mapping {
             options,
             full_options,
             select,
+            home: None,
         })
     }
 }

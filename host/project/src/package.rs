@@ -7,7 +7,7 @@ use crate::{Diagnostic, Faults, Located, Setting, SourceQuery, Span};
 
 const END: &str = "end";
 const FAIL: &str = "fail";
-const ACTIONS: [&str; 7] = ["run", "refresh", "set", "increment", "if", "audit", "reverse"];
+const ACTIONS: [&str; 8] = ["run", "tool", "refresh", "set", "increment", "if", "audit", "reverse"];
 
 pub struct Package {
     pub name: String,
@@ -30,6 +30,7 @@ pub struct Step {
 
 pub enum Action {
     Run { object: Located<String>, with: Vec<Setting>, source: Option<SourceQuery> },
+    Tool(Located<String>),
     Refresh(Located<String>),
     Set(Vec<Setting>),
     Increment(Vec<(Located<String>, i64)>),
@@ -89,7 +90,7 @@ impl StepReader<'_> {
         let action = self.action(chosen);
         let ok = self.link(if chosen == "if" { "then" } else { "ok" }).unwrap_or(following);
         let fail_parent = self.section.switch("fail_parent").unwrap_or(true);
-        let ko = self.link("ko").unwrap_or(if fail_parent { Next::Fail } else { ok });
+        let ko = self.link("ko").unwrap_or(if fail_parent || chosen == "if" { Next::Fail } else { ok });
         let retries = self.section.whole("retries").unwrap_or(0);
         let [retry_delay, timeout] = ["retry_delay", "timeout"].map(|key| self.section.duration(key));
         self.section.finish();
@@ -115,6 +116,7 @@ impl StepReader<'_> {
                 let otherwise = self.link("else").unwrap_or(Next::Step(self.position + 1));
                 Action::If { condition: condition?, on, otherwise }
             }
+            "tool" => Action::Tool(section.text(key)?),
             "refresh" => Action::Refresh(section.text(key)?),
             "audit" => Action::Audit(section.text(key)?),
             _ => Action::Reverse(section.text(key)?),

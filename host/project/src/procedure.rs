@@ -12,9 +12,13 @@ pub struct Procedure {
 
 pub struct Task {
     pub name: String,
-    /// The logical schema whose server runs it.
-    pub on: Located<String>,
-    pub sql: Located<String>,
+    /// The logical schema whose server runs it. Only a tool can do without.
+    pub on: Option<Located<String>>,
+    /// SQL, or a tool's command line.
+    pub command: Located<String>,
+    pub is_tool: bool,
+    /// The logical schema of its source.
+    pub source_on: Option<Located<String>>,
     /// It runs once for each row of this.
     pub source: Option<SourceQuery>,
     pub when: Option<Located<String>>,
@@ -79,12 +83,32 @@ impl Task {
     fn parse(number: usize, table: Located<Literal>, faults: &mut Faults) -> Option<Self> {
         let mut section = Section::new("a task", table, faults);
         let name = section.text("name").map_or(format!("Task {number}"), |name| name.value);
-        let (on, sql, when) = (section.required_text("on"), section.required_text("sql"), section.text("when"));
-        let source = section.take("source").and_then(|source| SourceQuery::parse(source, section.faults));
+        let key = section.one_of(&["sql", "tool"])?;
+        let (is_tool, command, when) = (key == "tool", section.text(key), section.text("when"));
+        let on = if is_tool { section.text("on") } else { section.required_text("on") };
+        let (source_on, query) = section.take("source").map_or((None, None), |source| {
+            let mut source = Section::new("`source`", source, section.faults);
+            let keys = (source.required_text("on"), source.text("sql"));
+            source.finish();
+            keys
+        });
+        let source = source_on.clone().zip(query).map(|(on, sql)| SourceQuery { on, sql });
         let count = section.choice("count", &COUNTS);
         let [ignore_errors, commit] = ["ignore_errors", "commit"].map(|key| section.switch(key).unwrap_or(false));
         let transaction = section.switch("transaction").unwrap_or(true);
         section.finish();
-        Some(Self { name, on: on?, sql: sql?, source, when, count, ignore_errors, commit, transaction })
+        Some(Self {
+            name,
+            on,
+            command: command?,
+            is_tool,
+            source_on,
+            source,
+            when,
+            count,
+            ignore_errors,
+            commit,
+            transaction,
+        })
     }
 }

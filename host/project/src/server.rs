@@ -32,6 +32,12 @@ pub struct Address {
 }
 
 impl Address {
+    /// Empty if the URL names none.
+    pub fn user(&self) -> String {
+        let login = self.url.split('?').next().and_then(|url| url.split_once("://")?.1.split_once('@'));
+        percent_decode_str(login.unwrap_or_default().0).decode_utf8_lossy().into()
+    }
+
     /// The URL without its login and its parameters, which may change while the place stays the same.
     pub fn place(&self) -> String {
         let url = self.url.split('?').next().unwrap_or_default();

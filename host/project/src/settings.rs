@@ -6,11 +6,16 @@ use std::sync::Arc;
 use eltra_sql::{Name, Value};
 
 use crate::section::{self, Literal, Section};
-use crate::{Declaration, Diagnostic, Environment, Faults, Located, Sequence, Server, SourceFile, Span, Variables};
+use crate::{
+    Address, Declaration, Diagnostic, Environment, Faults, Located, Sequence, Server, SourceFile, Span, Variables,
+};
 
 pub struct Settings {
     contexts: BTreeMap<String, Context>,
+    servers: BTreeMap<String, Arc<Server>>,
     default_context: Option<String>,
+    /// That tools may touch, beyond the project and its file servers.
+    pub folders: Vec<String>,
     pub declarations: Vec<Declaration>,
     pub sequences: Vec<Sequence>,
 }
@@ -38,6 +43,12 @@ impl Settings {
         let default_context = top.text("default_context");
         let (servers, contexts, variables) = (top.named("servers"), top.named("contexts"), top.named("variables"));
         let sequences = top.named("sequences");
+        let folders = top.take("access").and_then(|table| {
+            let mut access = Section::new("`access`", table, top.faults);
+            let folders = access.take("files").map(|files| files.texts("files"));
+            access.finish().keep(folders?)
+        });
+        let folders = folders.into_iter().flatten().map(|folder| folder.value).collect();
         top.finish();
 
         let sequences = sequences.into_iter().filter_map(|(name, table)| Sequence::parse(name, table, &mut faults));
@@ -52,8 +63,10 @@ impl Settings {
                 schemas.filter_map(|(name, place)| Schema::parse(name.value, place, &servers, &mut faults)).collect();
             (name.value.clone(), Context { name: name.value, schemas })
         });
+        let contexts = contexts.collect();
+        let servers = servers.into_iter().filter_map(|(name, server)| Some((name, server?))).collect();
         let mut settings =
-            Self { contexts: contexts.collect(), default_context: None, declarations: Vec::new(), sequences };
+            Self { contexts, servers, default_context: None, folders, declarations: Vec::new(), sequences };
         if let Some(name) = default_context {
             faults.keep(settings.named_context(&name).map_err(|unknown| unknown.at(&name.span)));
             settings.default_context = Some(name.value);
@@ -91,6 +104,17 @@ impl Settings {
     /// The variables with their defaults in `context`.
     pub fn variables(&self, context: &Context, environment: &Environment) -> Result<Variables, Diagnostic> {
         Variables::new(&self.declarations, &self.sequences, &context.name, environment)
+    }
+
+    pub fn server_names(&self) -> impl Iterator<Item = &str> {
+        self.servers.keys().map(String::as_str)
+    }
+
+    /// Of a server that need be in no context.
+    pub fn address(&self, name: &str, variables: &Variables, environment: &Environment) -> Result<Address, Diagnostic> {
+        let unknown = || Diagnostic::invalid("unknown-server", format!("there is no server `{name}`"));
+        let server = self.servers.get(name).ok_or_else(|| unknown().suggesting(name, self.server_names()))?;
+        server.resolved(variables)?.address(environment)
     }
 
     pub fn declaration(&self, name: &str) -> Result<&Declaration, Diagnostic> {

@@ -1,6 +1,8 @@
 -- The session whose step started this one.
 alter table session add column parent bigint references session;
 
+create index session_by_parent on session (parent) where parent is not null;
+
 -- Values outlive the sessions that set them. That with the highest id is the latest.
 create table variable (
     id      integer primary key autoincrement,

@@ -20,6 +20,18 @@ impl Repository {
         Ok(rows.first().map(|row| row.try_get("id")).transpose()?)
     }
 
+    /// The session, and all that it has started, directly or not.
+    pub async fn family(&self, id: u64) -> Result<Vec<u64>> {
+        let query = "with recursive family (id) as (select $1 union all select s.id from session s join family f on s.parent = f.id)
+            select id from family";
+        Ok(self
+            .rows(query, id.cast_signed())
+            .await?
+            .iter()
+            .map(|row| row.try_get("id"))
+            .collect::<sqlx::Result<_>>()?)
+    }
+
     pub async fn session(&self, id: u64) -> Result<Option<Session>> {
         self.bury_the_dead().await?;
         let id = id.cast_signed();

@@ -1,4 +1,4 @@
-//! The world as one call of a planner sees it.
+//! The world as one call of a plugin sees it.
 
 use std::time::Duration;
 
@@ -13,6 +13,8 @@ pub(crate) struct Guest {
     wasi: WasiCtx,
     handles: ResourceTable,
     pub(crate) memory: MemoryBudget,
+    /// Where a tool's calls of the host go.
+    pub(crate) host: Option<tokio::sync::mpsc::Sender<crate::toolbox::Call>>,
 }
 
 impl Guest {
@@ -23,7 +25,7 @@ impl Guest {
         wasi.secure_random(fixed()).insecure_random(fixed()).insecure_random_seed(0);
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MOST_HANDLES);
-        Self { wasi: wasi.build(), handles, memory: MemoryBudget::new(memory_bytes) }
+        Self { wasi: wasi.build(), handles, memory: MemoryBudget::new(memory_bytes), host: None }
     }
 }
 

@@ -4,11 +4,14 @@
 //! nothing learned from one mapping reaches the next. WASI is linked, since most toolchains import it, but it offers no
 //! file, socket or environment, and its clock and random numbers are fixed.
 //!
+//! A [`Toolbox`] holds tools, which can also call the host: its caller answers each call, or refuses it.
+//!
 //! The sandbox protects the host, not the database: a module can still return harmful SQL.
 
 mod contract;
 mod guest;
 mod limits;
+mod toolbox;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -20,6 +23,7 @@ use wasmtime::{Cache, CacheConfig, Config, Engine, Store, Trap};
 use crate::contract::{Planner, PlannerPre};
 use crate::guest::Guest;
 pub use crate::limits::Limits;
+pub use crate::toolbox::Toolbox;
 
 /// How often a running plugin yields, so that its deadline and Ctrl-C are noticed.
 const TICK: Duration = Duration::from_millis(50);
@@ -100,22 +104,30 @@ impl Code {
         &self,
         call: impl AsyncFnOnce(&Planner, &mut Store<Guest>) -> wasmtime::Result<T>,
     ) -> Result<T, Error> {
-        let Limits { time, memory_bytes, answer_bytes } = self.limits;
-        let mut store = Store::new(self.planner.engine(), Guest::new(memory_bytes));
-        store.limiter(|guest| &mut guest.memory);
-        store.set_hostcall_fuel(answer_bytes);
-        store.set_epoch_deadline(1);
-        store.epoch_deadline_async_yield_and_update(1);
+        let (time, mut store) = (self.limits.time, new_store(self.planner.engine(), self.limits));
         // A timeout, not the epoch, ends the call: an epoch cannot reach a guest that waits inside a host function.
         let outcome = tokio::time::timeout(time, async {
             let planner = self.planner.instantiate_async(&mut store).await?;
             call(&planner, &mut store).await
         });
-        outcome.await.map_err(|_| Error::Deadline(time))?.map_err(|error| match error.downcast_ref::<Trap>() {
-            _ if store.data().memory.exceeded => Error::Memory(memory_bytes),
-            Some(trap) => Error::Crashed(trap.to_string()),
-            None => Error::Crashed(error.root_cause().to_string()),
-        })
+        outcome.await.map_err(|_| Error::Deadline(time))?.map_err(|error| crash(&error, &store, self.limits))
+    }
+}
+
+fn new_store(engine: &Engine, limits: Limits) -> Store<Guest> {
+    let mut store = Store::new(engine, Guest::new(limits.memory_bytes));
+    store.limiter(|guest| &mut guest.memory);
+    store.set_hostcall_fuel(limits.answer_bytes);
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_async_yield_and_update(1);
+    store
+}
+
+fn crash(error: &wasmtime::Error, store: &Store<Guest>, limits: Limits) -> Error {
+    match error.downcast_ref::<Trap>() {
+        _ if store.data().memory.exceeded => Error::Memory(limits.memory_bytes),
+        Some(trap) => Error::Crashed(trap.to_string()),
+        None => Error::Crashed(error.root_cause().to_string()),
     }
 }
 

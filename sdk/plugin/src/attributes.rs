@@ -37,6 +37,24 @@ impl Attributes {
         if let Value::Text(text) = self.value(key)? { Some(text) } else { None }
     }
 
+    /// A whole number that is not negative.
+    pub fn count(&self, key: &str) -> Option<u64> {
+        if let Value::Number(number) = self.value(key)? { number.as_str().parse().ok() } else { None }
+    }
+
+    /// For a switch that is on unless it is turned off.
+    pub fn is_off(&self, key: &str) -> bool {
+        self.value(key) == Some(&Value::Boolean(false))
+    }
+
+    /// For a key that may come several times.
+    pub fn lists<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a [String]> {
+        self.0.iter().filter_map(move |(name, attribute)| match attribute {
+            Attribute::Names(names) if name == key => Some(names.as_slice()),
+            _ => None,
+        })
+    }
+
     pub fn names(&self, key: &str) -> &[String] {
         if let Some(Attribute::Names(names)) = self.get(key) { names } else { &[] }
     }
@@ -66,6 +84,12 @@ impl Attributes {
 impl From<bool> for Attribute {
     fn from(truth: bool) -> Self {
         Self::Value(Value::Boolean(truth))
+    }
+}
+
+impl From<u64> for Attribute {
+    fn from(count: u64) -> Self {
+        Self::Value(count.into())
     }
 }
 

@@ -26,6 +26,10 @@ mod mapping;
 mod module;
 mod plan;
 mod task;
+pub mod tool;
+#[cfg(target_family = "wasm")]
+#[doc(hidden)]
+pub mod tool_guest;
 mod wit;
 
 pub use attributes::{Attribute, Attributes};

@@ -1,5 +1,6 @@
 //! Cases that a program writes: seeded random ones, whose answers come from a plain model or from the engine itself.
 
+mod awkward;
 mod filters;
 mod histories;
 mod tpch;
@@ -13,6 +14,7 @@ pub(crate) fn cases() -> Vec<(String, String)> {
         ("merge", histories::merge(&mut Rng::with_seed(seed))),
         ("scd2", histories::scd2(&mut Rng::with_seed(seed))),
         ("push-down", filters::case(&mut Rng::with_seed(seed))),
+        ("awkward-text", awkward::case(&mut Rng::with_seed(seed))),
         ("tpch", tpch::case()),
     ];
     cases.into_iter().map(|(name, text)| (format!("generated/{name}"), text)).collect()

@@ -14,7 +14,7 @@ mod variable;
 use std::path::Path;
 use std::process::ExitCode;
 
-use eltra_engine::{Call, Engine, restore_variables};
+use eltra_engine::{Call, Engine, Tools, restore_variables};
 use eltra_project::{Context, Diagnostic, Environment, Faults, Project, Variables};
 use eltra_repository::Repository;
 use eltra_sandbox::{Limits, Plugin, Sandbox};
@@ -25,6 +25,8 @@ use crate::progress::Bar;
 use crate::{output, signals};
 
 const STANDARD_MODULES: &[u8] = include_bytes!("../../../../kms-wasm/standard.wasm");
+const STANDARD_TOOLS: &[u8] = include_bytes!("../../../../kms-wasm/tools.wasm");
+const TEMPLATE_INTERPRETER: &[u8] = include_bytes!("../../../../kms-wasm/template.wasm");
 const REPOSITORY_FOLDER: &str = ".eltra";
 
 type Outcome = Result<ExitCode, Faults>;
@@ -37,6 +39,7 @@ pub(crate) async fn run(Arguments { global, command }: Arguments) -> Outcome {
             let call = Call { name: &name, assignments: &assignments.variables, is_full: full };
             if simulate { run::simulate(&global, call).await } else { run::run(&global, call).await }
         }
+        Command::Tool { line, assignments } => run::tool(&global, &assignments, &line).await,
         Command::Variable(command) => variable::run(&global, command).await,
         Command::Sequence(command) => sequence::run(&global, command).await,
         Command::Copy(arguments) => copy::copy(&global, *arguments).await,
@@ -85,12 +88,15 @@ async fn with_project<T>(
     let (context, environment) = (project.settings.context(context)?, Environment::of(&project.root)?);
     let mut variables = starting_variables(&project, context, &environment).await?;
     assignments.variables.iter().try_for_each(|assignment| variables.assign(assignment))?;
+    let (modules, tools) = standard_plugins().await?;
     let engine = Engine {
         project: &project,
         context: &context.resolved(&variables),
         environment,
         variables,
-        plugins: &[standard_modules().await?],
+        plugins: &[modules],
+        tools: &tools,
+        previous: None,
         connectors: &Connectors::new(&project.root),
         on_progress: &|progress| bar.show(progress),
         cancel,
@@ -115,9 +121,15 @@ async fn starting_variables(
     Ok(variables)
 }
 
-async fn standard_modules() -> Result<Plugin, Diagnostic> {
+async fn standard_plugins() -> Result<(Plugin, Tools), Diagnostic> {
     let cache = dirs::cache_dir().map(|cache| cache.join("eltra/compiled"));
-    let loaded = async { Sandbox::new(cache, Limits::default())?.load(STANDARD_MODULES).await };
+    let loaded = async {
+        let sandbox = Sandbox::new(cache, Limits::default())?;
+        sandbox
+            .load(STANDARD_MODULES)
+            .await
+            .map(|modules| (modules, Tools::new(sandbox, STANDARD_TOOLS, TEMPLATE_INTERPRETER)))
+    };
     loaded.await.map_err(|error| Diagnostic::failed("plugin", format!("cannot load the standard modules: {error}")))
 }
 

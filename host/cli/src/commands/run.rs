@@ -1,4 +1,4 @@
-//! `eltra run` and `eltra audit`
+//! `eltra run`, `eltra tool` and `eltra audit`
 
 use std::process::ExitCode;
 
@@ -13,6 +13,12 @@ use crate::output;
 pub(super) async fn run(global: &Global, call: Call<'_>) -> Outcome {
     let run = async |engine: &Engine<'_>, repository: &Repository| engine.run(call, repository).await;
     let report = as_session(global, &Assignments::default(), run).await?;
+    conclude(global, report, session::summary)
+}
+
+pub(super) async fn tool(global: &Global, assignments: &Assignments, line: &str) -> Outcome {
+    let report =
+        as_session(global, assignments, async |engine, repository| engine.tool(line, repository).await).await?;
     conclude(global, report, session::summary)
 }
 

@@ -73,9 +73,19 @@ impl Database {
         Ok(())
     }
 
+    /// SQLite would take a parameter, such as a mistyped `:name`, for NULL.
+    fn prepare_whole(&self, sql: &str) -> Result<rusqlite::Statement<'_>> {
+        let statement = self.connection.prepare(sql).or_error()?;
+        if statement.parameter_count() == 0 {
+            return Ok(statement);
+        }
+        let name = statement.parameter_name(1).unwrap_or("?");
+        Err(Error::new(Class::Statement, format!("`{name}` is no variable, and so has no value")))
+    }
+
     pub(crate) fn execute(&self, statement: &str) -> Result<u64> {
         let before = self.connection.total_changes();
-        let mut statement = self.connection.prepare(statement).or_error()?;
+        let mut statement = self.prepare_whole(statement)?;
         let (mut rows, mut returned) = (statement.raw_query(), 0);
         while rows.next().or_error()?.is_some() {
             returned += 1;
@@ -86,7 +96,7 @@ impl Database {
 
     /// Stops early if `send` returns false.
     pub(crate) fn read(&self, query: &str, columns: &[Column], mut send: impl FnMut(Batch) -> bool) -> Result<u64> {
-        let mut statement = self.connection.prepare(query).or_error()?;
+        let mut statement = self.prepare_whole(query)?;
         let (mut rows, mut batch, mut count) = (statement.raw_query(), BatchBuilder::new(columns), 0);
         while let Some(row) = rows.next().or_error()? {
             for (position, builder) in batch.columns().iter_mut().enumerate() {

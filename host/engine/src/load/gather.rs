@@ -38,7 +38,7 @@ pub(super) async fn gather(
         None if target.link.runs_sql() => target.link.clone(),
         None => staging_for_file(runner, job).await?,
     };
-    let mut select = Select::open(runner, loader, &job.mapping.select, staging, None).await?;
+    let mut select = Select::open(runner, loader, &job.mapping.select, staging, job.mapping.home.as_ref()).await?;
     let order = Order::add_to(&mut select, runner, job)?;
     let mut ordered = order.origins(&select).concat();
     if let Some(window) = &mut window {

@@ -3,6 +3,7 @@
 use eltra_project::package::{Action, Next};
 use eltra_project::{Diagnostic, Faults, Literal, Located, Object, Package, Setting, SourceQuery, Variables};
 use eltra_repository::SessionLog;
+use eltra_sql::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::Walk;
@@ -13,6 +14,7 @@ use crate::servers::BROKEN_CONSTRAINT;
 use crate::session::{Step, log_failure, logged};
 use crate::spool::Spool;
 use crate::state::{Refresh, store_variable};
+use crate::tool::ToolStep;
 use crate::{Engine, Report, Result};
 
 pub(super) struct Attempt<'t> {
@@ -20,6 +22,8 @@ pub(super) struct Attempt<'t> {
     pub(super) label: &'t str,
     pub(super) cancel: CancellationToken,
     pub(super) variables: &'t mut Variables,
+    /// Of the step's source, each value with its column's name.
+    pub(super) row: &'t [(String, Value)],
     /// The jobs of a mapping that the last attempt failed at. The others have committed, and must not run again.
     pub(super) left_over: &'t mut Vec<String>,
 }
@@ -35,11 +39,13 @@ impl Walk<'_, '_> {
 
     /// An error is one that the log does not have yet.
     async fn start(&mut self, action: &Action, attempt: Attempt<'_>) -> Result<Account, Faults> {
-        let Attempt { label, variables, .. } = attempt;
-        let context = self.engine.context_with(variables)?;
-        let engine = Engine { cancel: attempt.cancel, ..self.engine.within(&context, variables.clone()) };
+        let (context, previous) = (self.engine.context_with(attempt.variables)?, self.previous.clone());
+        let variables = with_row(attempt.variables.clone(), attempt.row)?;
+        let engine = Engine { cancel: attempt.cancel.clone(), previous, ..self.engine.within(&context, variables) };
+        let (label, variables) = (attempt.label, &mut *attempt.variables);
         Ok(match action {
-            Action::Run { object, with, .. } => self.run(&engine, object, with, label, attempt.left_over).await?,
+            Action::Run { object, with, .. } => self.run(&engine, object, with, attempt).await?,
+            Action::Tool(line) => engine.run_logged(label, &mut ToolStep { line, variables }, self.log).await,
             Action::Refresh(name) => {
                 let mut refresh = Refresh::new(&engine.project.settings, name, variables)?;
                 engine.run_logged(label, &mut refresh, self.log).await
@@ -76,11 +82,10 @@ impl Walk<'_, '_> {
         engine: &Engine<'_>,
         name: &str,
         with: &[Setting],
-        label: &str,
-        left_over: &mut Vec<String>,
+        Attempt { label, variables: callers, row, left_over, .. }: Attempt<'_>,
     ) -> Result<Account, Faults> {
         let (object, variables) = engine.object(name, &engine.variables)?;
-        let mut variables = self.applied(engine, with, variables).await?;
+        let mut variables = self.applied(engine, with, with_row(variables, row)?).await?;
         if let Object::Mapping(mapping) = &object {
             engine.draw(mapping.select.file_text(), &mut variables, self.log.repository).await?;
         }
@@ -100,7 +105,7 @@ impl Walk<'_, '_> {
             }
             Object::Package(package) => {
                 let is_full = self.is_full;
-                logged(label, self.log, async |log| child(&engine, package, is_full, log).await).await
+                logged(label, self.log, async |log| child(&engine, package, is_full, log, callers).await).await
             }
         })
     }
@@ -134,15 +139,35 @@ impl Walk<'_, '_> {
     }
 }
 
-/// Runs the package as a session of its own.
-async fn child(engine: &Engine<'_>, package: &Package, is_full: bool, parent: &mut SessionLog<'_>) -> Account {
+fn with_row(mut variables: Variables, row: &[(String, Value)]) -> Result<Variables> {
+    for (column, value) in row {
+        variables.of_column(column).iter().try_for_each(|name| variables.take_from_row(name, value.clone()))?;
+    }
+    Ok(variables)
+}
+
+/// Runs the package as a session of its own. What that stores in a history becomes the caller's value too.
+async fn child(
+    engine: &Engine<'_>,
+    package: &Package,
+    is_full: bool,
+    parent: &mut SessionLog<'_>,
+    callers: &mut Variables,
+) -> Account {
     let home = (parent.repository, Some(parent.session.id));
-    let walk = async |log: &mut SessionLog<'_>| match parent
-        .start_task("Run package", &format!("-- as session {}", log.session.id))
-        .await
-    {
-        Ok(()) => Box::pin(engine.run_package(package, is_full, log)).await,
-        Err(error) => Account::failure(log_failure(error)),
+    let walk = async |log: &mut SessionLog<'_>| {
+        if let Err(error) = parent.start_task("Run package", &format!("-- as session {}", log.session.id)).await {
+            return Account::failure(log_failure(error));
+        }
+        let (account, variables) = Box::pin(engine.run_package(package, is_full, log)).await;
+        for stored in engine.project.settings.declarations.iter().filter(|variable| variable.history.is_some()) {
+            let [before, after] = [&engine.variables, &variables].map(|all| all.get(&stored.name)?.value.clone());
+            after
+                .filter(|after| Some(after) != before.as_ref())
+                .into_iter()
+                .for_each(|value| callers.set(&stored.name, value));
+        }
+        account
     };
     match engine.as_session(&package.name, home, walk).await {
         Ok(Report { session, errors, warnings }) => Account { counts: session.outcome.counts, errors, warnings },

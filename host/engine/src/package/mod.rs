@@ -3,11 +3,14 @@
 mod action;
 mod review;
 
+use std::rc::Rc;
 use std::time::Duration;
 
+use chrono::Utc;
 use eltra_project::package::{Action, Next, Step};
 use eltra_project::{Diagnostic, Origin, Package, SourceQuery, Variables};
-use eltra_repository::SessionLog;
+use eltra_repository::{SessionLog, Times};
+use eltra_sql::Value;
 use tokio_util::sync::CancellationToken;
 
 use self::action::{Attempt, ReadSource};
@@ -22,13 +25,20 @@ struct Walk<'w, 'r> {
     is_full: bool,
     /// Where the running step leads if it succeeds.
     next: Next,
+    previous: Option<Rc<eltra_repository::Step>>,
 }
 
 impl Engine<'_> {
-    pub(crate) async fn run_package(&self, package: &Package, is_full: bool, log: &mut SessionLog<'_>) -> Account {
+    /// Also gives the variables as they are at its end.
+    pub(crate) async fn run_package(
+        &self,
+        package: &Package,
+        is_full: bool,
+        log: &mut SessionLog<'_>,
+    ) -> (Account, Variables) {
         let (mut variables, mut all) = (self.variables.clone(), Account::default());
         variables.start_session(log.session.id, log.session.times.started);
-        let mut walk = Walk { engine: self, log, is_full, next: Next::Step(0) };
+        let mut walk = Walk { engine: self, log, is_full, next: Next::Step(0), previous: self.previous.clone() };
         while let Next::Step(position) = walk.next
             && let Some(step) = package.steps.get(position)
         {
@@ -38,7 +48,11 @@ impl Engine<'_> {
                 break;
             }
             walk.next = step.ok;
-            let mut account = walk.take(step, &mut variables).await.noted(place);
+            let (started, account) = (Utc::now(), walk.take(step, &mut variables).await);
+            let (name, times) = (step.name.value.clone(), Times { started, ended: Some(Utc::now()) });
+            walk.previous =
+                Some(eltra_repository::Step { name, outcome: account.outcome(), times, tasks: Vec::new() }.into());
+            let mut account = account.noted(place);
             if account.has_failed() {
                 let is_over = self.cancel.is_cancelled() || account.errors.iter().any(|fault| fault.code == NO_LOG);
                 walk.next = if is_over { Next::Fail } else { step.ko };
@@ -52,14 +66,8 @@ impl Engine<'_> {
                 all += Account::failure(Diagnostic::failed("package", message).at(&step.name.span));
             }
         }
-        // Steps may have committed, so the exit status must not say that nothing ran.
-        all.errors = all.errors.into_iter().map(started).collect();
-        all
+        (all, variables)
     }
-}
-
-fn started(fault: Diagnostic) -> Diagnostic {
-    if fault.origin == Origin::Invalid { fault.with_origin(Origin::Failed) } else { fault }
 }
 
 impl Walk<'_, '_> {
@@ -72,7 +80,7 @@ impl Walk<'_, '_> {
                 }
                 all
             }
-            _ => self.persist(step, &step.name, variables).await,
+            _ => self.persist(step, &step.name, variables, &[]).await,
         }
     }
 
@@ -81,22 +89,23 @@ impl Walk<'_, '_> {
         &mut self,
         step: &Step,
         source: &SourceQuery,
-        variables: &Variables,
+        variables: &mut Variables,
         all: &mut Account,
     ) -> Result<()> {
-        let context = self.engine.context_with(variables)?;
-        let (engine, mut read) =
-            (self.engine.within(&context, variables.clone()), ReadSource { source, variables, spool: None });
-        *all += engine.run_logged(&step.name, &mut read, self.log).await;
+        let (context, cancel) = (self.engine.context_with(variables)?, self.engine.cancel.child_token());
+        let engine = Engine { cancel: cancel.clone(), ..self.engine.within(&context, variables.clone()) };
+        let mut read = ReadSource { source, variables, spool: None };
+        *all +=
+            within(step.timeout, (&self.engine.cancel, &cancel), engine.run_logged(&step.name, &mut read, self.log))
+                .await;
         let Some(spool) = read.spool else { return Ok(()) };
-        let columns = spool.variables(variables)?;
+        // Two columns of one name are refused here.
+        let columns = spool.variables(variables).map(|_| spool.columns.clone())?;
         for (row, number) in spool.into_rows()?.zip(1_u64..) {
-            let (place, mut own) = (|| format!("at row {number} of the source"), variables.clone());
-            let row = row.map_err(|fault| fault.with_note(place()))?;
-            for (name, position) in &columns {
-                own.take_from_row(name, row[*position].clone()).map_err(|fault| fault.with_note(place()))?;
-            }
-            *all += self.persist(step, &format!("{}, row {number}", step.name.value), &mut own).await.noted(place);
+            let (label, place) =
+                (format!("{}, row {number}", step.name.value), || format!("at row {number} of the source"));
+            let row: Vec<_> = columns.iter().cloned().zip(row.map_err(|fault| fault.with_note(place()))?).collect();
+            *all += self.persist(step, &label, variables, &row).await.noted(place);
             if all.has_failed() {
                 break;
             }
@@ -105,16 +114,20 @@ impl Walk<'_, '_> {
     }
 
     /// Tries until the step succeeds or has no retry left.
-    async fn persist(&mut self, step: &Step, label: &str, variables: &mut Variables) -> Account {
+    async fn persist(
+        &mut self,
+        step: &Step,
+        label: &str,
+        variables: &mut Variables,
+        row: &[(String, Value)],
+    ) -> Account {
         let (mut all, mut left_over) = (Account::default(), Vec::new());
         for retry in 0.. {
             let label = if retry == 0 { label.into() } else { format!("{label}, retry {retry}") };
             let cancel = self.engine.cancel.child_token();
-            let attempt = Attempt { label: &label, cancel: cancel.clone(), variables, left_over: &mut left_over };
-            let mut account = within(step.timeout, &cancel, self.act(&step.action, attempt)).await;
-            if let Some(limit) = step.timeout.filter(|_| cancel.is_cancelled() && !self.engine.cancel.is_cancelled()) {
-                account.errors = account.errors.into_iter().map(|fault| timed_out(fault, limit)).collect();
-            }
+            let attempt = Attempt { label: &label, cancel: cancel.clone(), variables, row, left_over: &mut left_over };
+            let engine = self.engine;
+            let mut account = within(step.timeout, (&engine.cancel, &cancel), self.act(&step.action, attempt)).await;
             let may_pass = |fault: &Diagnostic| fault.origin == Origin::Failed && fault.code != NO_LOG;
             let goes_on = account.has_failed()
                 && retry < step.retries
@@ -133,14 +146,22 @@ impl Walk<'_, '_> {
 }
 
 /// Past the limit the work is cancelled, not dropped, so that it rolls back and is logged.
-async fn within<T>(limit: Option<Duration>, cancel: &CancellationToken, work: impl Future<Output = T>) -> T {
+async fn within(
+    limit: Option<Duration>,
+    (outer, own): (&CancellationToken, &CancellationToken),
+    work: impl Future<Output = Account>,
+) -> Account {
     let mut work = std::pin::pin!(work);
     let Some(limit) = limit else { return work.await };
     if let Ok(done) = tokio::time::timeout(limit, &mut work).await {
         return done;
     }
-    cancel.cancel();
-    work.await
+    own.cancel();
+    let mut account = work.await;
+    if !outer.is_cancelled() {
+        account.errors = account.errors.into_iter().map(|fault| timed_out(fault, limit)).collect();
+    }
+    account
 }
 
 fn timed_out(fault: Diagnostic, limit: Duration) -> Diagnostic {

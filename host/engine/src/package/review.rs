@@ -39,6 +39,9 @@ impl Engine<'_> {
         trail.open.push(package.name.clone());
         for step in &package.steps {
             faults.keep(self.review_names(step, variables));
+            if let Action::Tool(line) = &step.action {
+                faults.keep(self.tools.check(line).await);
+            }
             let Action::Run { object: name, with, source } = &step.action else { continue };
             let found = self.object(name, variables).map_err(|faults| placed(faults, name));
             let Some((object, mut own)) = faults.keep(found) else { continue };
@@ -47,7 +50,7 @@ impl Engine<'_> {
             let are_all = are_all && source.is_none();
             match &object {
                 Object::Mapping(_) if are_all => _ = faults.keep(self.jobs(name, &own, false).await),
-                Object::Procedure(procedure) => _ = faults.keep(self.check_procedure(procedure)),
+                Object::Procedure(procedure) => _ = faults.keep(self.check_procedure(procedure).await),
                 Object::Package(_) if trail.open.contains(name) || trail.open.len() == DEEPEST => {
                     let how =
                         if trail.open.contains(name) { "in a circle".into() } else { format!("over {DEEPEST} deep") };
@@ -87,8 +90,10 @@ impl Engine<'_> {
     pub(crate) async fn simulate_package(&self, package: &Package, is_full: bool) -> Result<Vec<Statement>, Faults> {
         let (mut variables, mut script) = (self.variables.clone(), Vec::new());
         for step in &package.steps {
-            let remark =
-                |text: String| Statement { name: step.name.value.clone(), sql: format!("-- {}", text.escape_debug()) };
+            let remark = |text: String| Statement {
+                name: step.name.value.clone(),
+                sql: format!("-- {}", text.replace(['\r', '\n'], "\n-- ")),
+            };
             let (name, with) = match &step.action {
                 Action::Run { object, with, source: None } => (object, with),
                 Action::Set(settings) => {
@@ -124,6 +129,7 @@ impl Engine<'_> {
 fn described(action: &Action) -> String {
     match action {
         Action::Run { object, .. } => format!("runs {} for each row of its source", object.value),
+        Action::Tool(line) => line.trim().into(),
         Action::Refresh(name) => format!("refreshes {}", name.value),
         Action::Set(_) | Action::Increment(_) => "sets variables".into(),
         Action::If { condition, .. } => format!("asks whether {}", condition.value),

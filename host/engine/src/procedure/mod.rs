@@ -1,12 +1,13 @@
 //! The way of a procedure: its tasks in order, in one transaction on each server.
 
+mod ledger;
 mod task;
 
 use eltra_connector::Client;
-use eltra_project::procedure::{Count, Task};
+use eltra_project::procedure::Task;
 use eltra_project::{Diagnostic, Faults, Origin, Procedure, Variables};
-use eltra_repository::Counts;
 
+use self::ledger::Ledger;
 use self::task::TaskRun;
 use crate::runner::{CANCELLED, Runner};
 use crate::session::{NO_LOG, Step};
@@ -20,17 +21,19 @@ pub(crate) struct ProcedureRun<'p> {
     variables: &'p Variables,
     /// The task that is running.
     current: Option<&'p str>,
-    /// What a failure would leave behind, in words.
-    lasting: Option<String>,
+    ledger: Ledger,
 }
 
 impl Engine<'_> {
     /// Its SQL is left to the server.
-    pub(crate) fn check_procedure(&self, procedure: &Procedure) -> Result<(), Faults> {
+    pub(crate) async fn check_procedure(&self, procedure: &Procedure) -> Result<(), Faults> {
         let mut faults = Faults::default();
         for task in &procedure.tasks {
-            for on in task.source.iter().map(|source| &source.on).chain([&task.on]) {
+            for on in task.source_on.iter().chain(&task.on) {
                 faults.keep(self.context.schema_at(on));
+            }
+            if task.is_tool {
+                faults.keep(self.tools.check(&task.command).await);
             }
         }
         faults.or(())
@@ -51,7 +54,7 @@ impl Step for ProcedureRun<'_> {
         for task in &self.procedure.tasks {
             self.current = Some(&task.name);
             if let Some(condition) = &task.when
-                && !runner.holds(condition, Some(&task.on)).await?
+                && !runner.holds(condition, task.on.as_ref()).await?
             {
                 continue;
             }
@@ -72,6 +75,7 @@ impl Step for ProcedureRun<'_> {
         }
         self.current = None;
         self.commit(runner, String::new).await?;
+        runner.counts = runner.committed;
         let count = runner.counts.errors;
         Ok(warning.or((count > 0).then(|| Diagnostic::failed("errors", format!("rows counted as errors: {count}")))))
     }
@@ -79,17 +83,18 @@ impl Step for ProcedureRun<'_> {
     fn explain(&self, fault: Diagnostic) -> Diagnostic {
         let place = self.current.map(|task| format!("in task `{task}` of `{}`", self.procedure.name));
         let fault = place.into_iter().fold(fault, Diagnostic::with_note);
-        match (&self.lasting, fault.origin) {
-            (_, Origin::InDoubt) => fault.with_note("the commit was sent, so its work is whole or absent: check which"),
-            (Some(lasting), _) => fault.with_note(lasting),
-            (None, _) => fault.with_note("the procedure has committed nothing"),
+        let fault = self.ledger.lasting.iter().fold(fault, Diagnostic::with_note);
+        match fault.origin {
+            Origin::InDoubt => fault.with_note("the commit was sent, so its work is whole or absent: check which"),
+            _ if self.ledger.lasting.is_empty() => fault.with_note("the procedure has committed nothing"),
+            _ => fault,
         }
     }
 }
 
 impl<'p> ProcedureRun<'p> {
     pub(crate) fn new(procedure: &'p Procedure, variables: &'p Variables) -> Self {
-        Self { procedure, variables, current: None, lasting: None }
+        Self { procedure, variables, current: None, ledger: Ledger::default() }
     }
 
     /// Gives the failure that it ignored, having undone the task.
@@ -98,29 +103,26 @@ impl<'p> ProcedureRun<'p> {
         for link in &saved {
             link.call(Client::savepoint).await?;
         }
-        let variables = runner.variables.clone();
-        let mut run = TaskRun::new(runner, task);
-        let (result, has_committed) = (run.run().await, run.has_committed);
+        let (variables, pending, noted) =
+            (runner.variables.clone(), self.ledger.pending.clone(), self.ledger.lasting.len());
+        let result = TaskRun::new(runner, task, &mut self.ledger).run().await;
         let secrets = std::mem::replace(&mut runner.variables, variables).secrets();
-        if has_committed {
-            self.lasting = Some(format!("its server has committed at a statement of task `{}`", task.name));
-        }
         if !task.transaction {
             runner.servers.close_all_but(None).await;
         }
-        match result.map_err(|fault| fault.or_at(&task.sql.span).redacted(&secrets)) {
-            Ok(rows) => {
-                task.count.into_iter().for_each(|count| *counter(&mut runner.counts, count) += rows);
-                Ok(None)
-            }
+        match result.map_err(|fault| fault.or_at(&task.command.span).redacted(&secrets)) {
             Err(fault) if task.ignore_errors && fault.origin == Origin::Failed && !FATAL.contains(&fault.code) => {
                 runner.servers.keep_only(|link| saved.contains(link)).await;
                 for link in &saved {
-                    link.call(Client::undo).await?;
+                    link.call(Client::undo).await.map_err(|failure| fault.clone().with_note(&failure.message))?;
                 }
+                // A server that has committed meanwhile is no longer among the pending.
+                let still = std::mem::replace(&mut self.ledger.pending, pending);
+                self.ledger.pending.retain(|(link, _)| still.iter().any(|(own, _)| own == link));
+                let fault = self.ledger.lasting[noted..].iter().fold(fault, Diagnostic::with_note);
                 runner.excuse(&fault).await.map(|()| Some(fault))
             }
-            Err(fault) => Err(fault),
+            result => result.map(|()| None),
         }
     }
 
@@ -128,19 +130,12 @@ impl<'p> ProcedureRun<'p> {
     async fn commit(&mut self, runner: &mut Runner<'_, '_>, lasting: impl Fn() -> String) -> Result<()> {
         for link in runner.servers.writers() {
             runner.commit_one(&link).await?;
-            self.lasting = Some(format!("its work on server `{}` is committed", link.server()));
+            runner.committed += self.ledger.settle(&link);
+            self.ledger.note(format!("its work on server `{}` is committed", link.server()));
         }
-        self.lasting = self.lasting.take().map(|_| lasting());
-        runner.committed = runner.counts;
+        if !self.ledger.lasting.is_empty() {
+            self.ledger.lasting = vec![lasting()];
+        }
         Ok(())
-    }
-}
-
-fn counter(counts: &mut Counts, count: Count) -> &mut u64 {
-    match count {
-        Count::Inserts => &mut counts.inserts,
-        Count::Updates => &mut counts.updates,
-        Count::Deletes => &mut counts.deletes,
-        Count::Errors => &mut counts.errors,
     }
 }

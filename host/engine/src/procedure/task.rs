@@ -5,11 +5,13 @@ use eltra_project::procedure::Task;
 use eltra_project::{Context, Diagnostic, Keeper, Kind, Origin, Sequence};
 use eltra_sql::{Fragment, Sql, Value, fact};
 
+use super::ledger::{Ledger, counted};
 use crate::Result;
 use crate::runner::{Progress, Runner, unrenderable};
 use crate::servers::{Access, Link};
 use crate::spool::Spool;
 use crate::state::next_value;
+use crate::tool::{Scope, has_late_tags};
 
 /// Of one INSERT that stands for many.
 const BATCH_ROWS: u64 = 1000;
@@ -18,8 +20,7 @@ const BATCH_BYTES: usize = 512 << 10;
 pub(super) struct TaskRun<'t, 'r, 'a> {
     runner: &'t mut Runner<'r, 'a>,
     task: &'t Task,
-    /// Whether a server may have committed of its own accord.
-    pub(super) has_committed: bool,
+    ledger: &'t mut Ledger,
 }
 
 /// The source's rows, each with the numbers that it draws after its columns.
@@ -31,62 +32,79 @@ struct Driver {
 }
 
 impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
-    pub(super) fn new(runner: &'t mut Runner<'r, 'a>, task: &'t Task) -> Self {
-        Self { runner, task, has_committed: false }
+    pub(super) fn new(runner: &'t mut Runner<'r, 'a>, task: &'t Task, ledger: &'t mut Ledger) -> Self {
+        Self { runner, task, ledger }
     }
 
-    /// Gives the rows that it changed, and leaves the runner's variables altered.
-    pub(super) async fn run(&mut self) -> Result<u64> {
+    /// Leaves the runner's variables altered.
+    pub(super) async fn run(&mut self) -> Result<()> {
         let (task, engine) = (self.task, self.runner.engine);
         if let Some(repository) = self.runner.repository() {
-            engine.draw(&task.sql, &mut self.runner.variables, repository).await?;
+            engine.draw(&task.command, &mut self.runner.variables, repository).await?;
         }
-        let Some(source) = &task.source else { return self.run_once().await };
+        let Some(source) = &task.source else {
+            return if task.is_tool { self.use_tool(Some(&task.name)).await.map(drop) } else { self.run_once().await };
+        };
         let spool = self.runner.read_source(&format!("{}: source", task.name), source).await?;
-        if !self.runner.start(&task.name, format!("-- for each row of the source\n{}", task.sql.trim())).await? {
-            return Ok(0);
+        if !self.runner.start(&task.name, format!("-- for each row of the source\n{}", task.command.trim())).await? {
+            return Ok(());
         }
         let driver = self.driver(spool).await?;
-        // A declared variable may be a name, code or a part of the server's URL, and so change the statement itself.
-        let changed = match driver.variables.iter().any(|(name, _)| self.runner.variables.is_declared(name)) {
+        // A declared variable may be a name or a part of the server's URL, and so change the statement itself.
+        let sets_declared = driver.variables.iter().any(|(name, _)| self.runner.variables.is_declared(name));
+        let changed = match sets_declared || task.is_tool || has_late_tags(&task.command) {
             true => self.prepare_each(driver).await?,
             false => self.bind_each(driver).await?,
         };
-        self.runner.end(Some(changed), None).await.map(|()| changed)
+        self.runner.end(Some(changed), None).await
     }
 
-    async fn run_once(&mut self) -> Result<u64> {
-        let ((link, statements), mut changed) = (self.prepare(self.runner.engine.context).await?, 0);
+    fn scope(&self) -> Scope<'t> {
+        Scope { on: self.task.on.as_ref(), source: self.task.source_on.as_ref(), is_sql: !self.task.is_tool }
+    }
+
+    async fn use_tool(&mut self, logged_as: Option<&str>) -> Result<u64> {
+        let (scope, is_pending) = (self.scope(), !self.ledger.pending.is_empty());
+        let rows = self.runner.run_tool(&self.task.command, scope, logged_as, is_pending).await?;
+        self.runner.committed += counted(self.task.count, rows);
+        self.ledger.note(format!("what the tool of task `{}` did stays", self.task.name));
+        Ok(rows)
+    }
+
+    async fn run_once(&mut self) -> Result<()> {
+        let (link, statements) = self.prepare(self.runner.engine.context).await?;
         for statement in &statements {
             if self.runner.start(&self.task.name, self.runner.render_masked(link.technology(), &statement.sql)?).await?
             {
                 let rows = self.send(&link, statement, self.runner.render(link.technology(), &statement.sql)?).await?;
                 self.runner.end(Some(rows), None).await?;
-                changed += rows;
             }
         }
-        Ok(changed)
+        Ok(())
     }
 
     async fn prepare_each(&mut self, driver: Driver) -> Result<u64> {
         let mut changed = 0;
         for (row, number) in driver.rows.zip(1..) {
-            let run = async {
-                let row = row?;
-                for (name, position) in &driver.variables {
-                    let taken = self.runner.variables.take_from_row(name, row[*position].clone());
-                    taken.map_err(|fault| fault.with_origin(Origin::Failed))?;
-                }
-                let (link, statements) =
-                    self.prepare(&self.runner.engine.context_with(&self.runner.variables)?).await?;
-                for statement in &statements {
-                    changed +=
-                        self.send(&link, statement, self.runner.render(link.technology(), &statement.sql)?).await?;
-                }
-                Ok(())
-            };
-            run.await.map_err(|fault| in_rows(fault, number, number))?;
+            let run = async { self.run_for(&driver.variables, row?).await };
+            changed += run.await.map_err(|fault| in_rows(fault, number, number))?;
             self.report(number, driver.count);
+        }
+        Ok(changed)
+    }
+
+    async fn run_for(&mut self, variables: &[(String, usize)], row: Vec<Value>) -> Result<u64> {
+        for (name, position) in variables {
+            let taken = self.runner.variables.take_from_row(name, row[*position].clone());
+            taken.map_err(|fault| fault.with_origin(Origin::Failed))?;
+        }
+        if self.task.is_tool {
+            return self.use_tool(None).await;
+        }
+        let ((link, statements), mut changed) =
+            (self.prepare(&self.runner.engine.context_with(&self.runner.variables)?).await?, 0);
+        for statement in &statements {
+            changed += self.send(&link, statement, self.runner.render(link.technology(), &statement.sql)?).await?;
         }
         Ok(changed)
     }
@@ -131,7 +149,7 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
         for sequence in &engine.project.settings.sequences {
             let name = Sequence::row_variable(&sequence.variable());
             if let (Keeper::Repository { .. }, Some(repository)) = (&sequence.keeper, self.runner.repository())
-                && self.runner.variables.is_bound(&sequence.variable(), &self.task.sql)
+                && self.runner.variables.is_bound(&sequence.variable(), &self.task.command)
             {
                 variables.push((name, width + numbers.len()));
                 numbers.push(engine.draw_numbers(sequence, count, repository).await?);
@@ -144,7 +162,8 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
     }
 
     async fn prepare(&mut self, context: &Context) -> Result<(Link, Vec<Statement>)> {
-        let (runner, on) = (&mut *self.runner, &self.task.on);
+        let (scope, on) = (self.scope(), self.task.on.as_ref().expect("a task with SQL has a server"));
+        let (text, runner) = (self.runner.expand(&self.task.command, scope).await?, &mut *self.runner);
         let access = if self.task.transaction || runner.is_simulation() { runner.access() } else { Access::Autocommit };
         let link = runner.servers.of(context.schema_at(on)?, access).await?;
         if !link.runs_sql() {
@@ -155,7 +174,7 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
         let mut native = Vec::new();
         for sequence in &runner.engine.project.settings.sequences {
             if let Keeper::Server { on, .. } = &sequence.keeper
-                && runner.variables.is_bound(&sequence.variable(), &self.task.sql)
+                && runner.variables.is_bound(&sequence.variable(), &self.task.command)
                 && link.is_at(&context.schema_at(on)?.server.address(&runner.engine.environment)?)
             {
                 let name = Sequence::row_variable(&sequence.variable());
@@ -170,7 +189,7 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
             };
             *sql = std::mem::take(sql).into_iter().flat_map(own).collect();
         };
-        let mut statements = runner.statements(&self.task.sql, context, &link)?;
+        let mut statements = runner.statements(&text, context, &link)?;
         for statement in &mut statements {
             statement.insert.iter_mut().map(|(_, values)| values).chain([&mut statement.sql]).for_each(expand);
         }
@@ -179,9 +198,17 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
 
     async fn send(&mut self, link: &Link, statement: &Statement, text: String) -> Result<u64> {
         let commits = statement.may_define && !link.technology().facts.has(fact::TRANSACTIONAL_DDL);
-        let sent = link.call(async |client| client.execute(text).await).await;
-        self.has_committed |= commits || (!self.task.transaction && sent.is_ok());
-        sent
+        // Noted first, since a cancellation may come before the answer.
+        if commits || !self.task.transaction {
+            self.runner.committed += self.ledger.settle(link);
+            self.ledger.note(format!("server `{}` commits by itself in task `{}`", link.server(), self.task.name));
+        }
+        let rows = link.call(async |client| client.execute(text).await).await?;
+        match self.task.transaction {
+            true => self.ledger.add(link, counted(self.task.count, rows)),
+            false => self.runner.committed += counted(self.task.count, rows),
+        }
+        Ok(rows)
     }
 
     fn report(&self, rows: u64, of: u64) {

@@ -8,6 +8,7 @@ use eltra_sql::{Column, Name, Sql, Type, Value, sql};
 use super::Runner;
 use crate::servers::{Access, BAD_VALUE, Link};
 use crate::spool::Spool;
+use crate::tool::Scope;
 use crate::{Result, query};
 
 impl Runner<'_, '_> {
@@ -28,6 +29,7 @@ impl Runner<'_, '_> {
 
     /// With no `on`, the embedded engine judges it. NULL does not hold.
     pub(crate) async fn holds(&mut self, condition: &Located<String>, on: Option<&Located<String>>) -> Result<bool> {
+        let condition = &self.expand(condition, Scope { on, source: None, is_sql: true }).await?;
         let link = match on {
             Some(on) => self.servers.engine_for(self.engine.context.schema_at(on)?, Access::Read).await?,
             None => self.servers.embedded().await?,
@@ -45,6 +47,13 @@ impl Runner<'_, '_> {
 
     /// It sees what this run has written. A simulation gives no rows.
     pub(crate) async fn read_source(&mut self, name: &str, source: &SourceQuery) -> Result<Spool> {
+        let sql =
+            self.expand(&source.sql, Scope { on: Some(&source.on), source: Some(&source.on), is_sql: true }).await?;
+        self.read_rows(name, &SourceQuery { on: source.on.clone(), sql }).await
+    }
+
+    /// The same for a query whose tags are expanded.
+    pub(crate) async fn read_rows(&mut self, name: &str, source: &SourceQuery) -> Result<Spool> {
         let link = self.servers.of(self.engine.context.schema_at(&source.on)?, Access::Read).await?;
         let query = link.runs_sql().then(|| self.one_statement(&source.sql, &link)).transpose()?;
         let shown = query.as_ref().map(|query| self.render_masked(link.technology(), query)).transpose()?;

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use eltra_connector::{Cell as Datum, Client, Rows};
 use eltra_plugin::{Action, Counter, Task};
 use eltra_project::{Diagnostic, Origin, Setting, Variables};
-use eltra_repository::{COMMIT_TASK, Counts, Repository, SessionLog, Status};
+use eltra_repository::{COMMIT_TASK, Counts, Repository, Session, SessionLog, Status};
 use eltra_sql::{Column, Number, Sql, TableName, Technology, Value};
 use serde::Serialize;
 
@@ -127,7 +127,7 @@ impl<'r, 'a> Runner<'r, 'a> {
             result = Box::pin(work(self)) => result,
         };
         self.servers.close_all_but(None).await;
-        result.map_err(|fault| fault.redacted(&secrets))
+        result.map_err(|fault| fault.redacted(&secrets).redacted(&self.variables.secrets()))
     }
 
     pub(crate) fn access(&self) -> Access {
@@ -141,6 +141,10 @@ impl<'r, 'a> Runner<'r, 'a> {
     /// `None` outside a session.
     pub(crate) fn repository(&self) -> Option<&'a Repository> {
         if let Mode::Run(log) = &self.mode { Some(log.repository) } else { None }
+    }
+
+    pub(crate) fn session(&self) -> Option<&Session> {
+        if let Mode::Run(log) = &self.mode { Some(&log.session) } else { None }
     }
 
     pub(crate) async fn run_all(&mut self, tasks: impl IntoIterator<Item = &Task>, scene: Scene<'_>) -> Result<()> {

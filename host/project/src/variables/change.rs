@@ -3,7 +3,7 @@
 use chrono::{NaiveDate, TimeDelta};
 use eltra_sql::{Name, Value};
 
-use super::{BUILT_IN, Kind, Role, Variable, Variables, mistyped};
+use super::{Kind, Role, Variable, Variables, mistyped};
 use crate::{Diagnostic, Literal, Located, Setting};
 
 impl Variables {
@@ -38,7 +38,10 @@ impl Variables {
             // Its references stay, and become values when it is lexed.
             _ if target.kind == Kind::Sql => value.clone(),
             _ if !text.contains('#') => value.clone(),
-            _ => Value::Text(from.fill(&text, span, |_, source, value| checked(source).map(|()| value.to_string()))?),
+            _ => Value::Text(from.fill(&text, span, |_, source, value| match value {
+                Value::Null => Err(mistyped(source, "more than NULL, to be a part of a text").at(span)),
+                value => checked(source).map(|()| value.to_string()),
+            })?),
         };
         self.receive(name, &value).map_err(|fault| fault.at(span))
     }
@@ -65,7 +68,7 @@ impl Variables {
         let declared = self.names().filter(|name| Name::unquoted(column).matches(name)).map(Into::into);
         let mut names: Vec<String> =
             declared.chain([column.into(), column.to_lowercase(), column.to_uppercase()]).collect();
-        names.retain(|name| !self.is_sequence(name) && !BUILT_IN.iter().any(|(built_in, _)| built_in == name));
+        names.retain(|name| !self.is_sequence(name) && !Self::is_built_in(name));
         names.sort();
         names.dedup();
         names
@@ -73,10 +76,15 @@ impl Variables {
 
     /// A variable that the project declares keeps its type.
     pub fn take_from_row(&mut self, name: &str, value: Value) -> Result<(), Diagnostic> {
+        if self.get(name).is_some_and(|variable| variable.kind == Kind::Sql) {
+            let message = format!("a row cannot set `{name}`, since its text would become code");
+            return Err(Diagnostic::invalid("invalid-variable", message).with_fix("give the column another name"));
+        }
         if self.is_declared(name) {
             return self.receive(name, &value);
         }
-        self.declare(name, Kind::of(&value), Some(value));
+        let secret = self.0.iter().any(|(twin, variable)| variable.secret && Name::unquoted(name).matches(twin));
+        self.0.insert(name.into(), Variable { kind: Kind::of(&value), secret, value: Some(value), role: Role::Given });
         Ok(())
     }
 

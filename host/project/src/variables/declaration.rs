@@ -3,7 +3,7 @@
 use eltra_sql::{Name, Value};
 
 use super::kind::KINDS;
-use super::{BUILT_IN, Kind, Role, Variable, mistyped};
+use super::{Kind, Role, Variable, Variables, mistyped};
 use crate::section::{Literal, Section};
 use crate::{Diagnostic, Environment, Faults, Located, Settings, SourceQuery};
 
@@ -52,7 +52,7 @@ impl Declaration {
         let faults = section.finish();
         let invalid =
             |why: &str| Diagnostic::invalid("invalid-variable", format!("`{}` {why}", name.value)).at(&name.span);
-        if !Name::is_plain(&name) || BUILT_IN.iter().any(|(built_in, _)| *built_in == name.value) {
+        if !Name::is_plain(&name) || Variables::is_built_in(&name) {
             faults.push(invalid("cannot name a variable: it must be letters, digits and `_`, and not be built in"));
         }
         let (kind, secret) = (kind?, secret.unwrap_or(false));

@@ -85,6 +85,15 @@ impl Variables {
         self.0.insert(name.into(), Variable { kind, secret: false, value, role: Role::Given });
     }
 
+    pub fn declare_secret(&mut self, name: &str, value: &str) {
+        let secret = Variable { kind: Kind::Text, secret: true, value: Some(value.into()), role: Role::Given };
+        self.0.insert(name.into(), secret);
+    }
+
+    pub fn is_built_in(name: &str) -> bool {
+        BUILT_IN.iter().any(|(built_in, _)| *built_in == name)
+    }
+
     pub fn start_session(&mut self, id: u64, start: DateTime<Utc>) {
         self.set("SESSION_ID", id.into());
         self.set("SESSION_START", timestamp(chrono::SubsecRound::trunc_subsecs(start, 0).naive_utc()));
@@ -144,7 +153,7 @@ impl Variables {
     }
 
     /// Puts in place of each `#NAME` what `spell` makes of its position, name and value. That is not searched again.
-    pub(crate) fn fill(
+    pub fn fill(
         &self,
         text: &str,
         span: &Span,
@@ -160,7 +169,7 @@ impl Variables {
     }
 
     /// For a use that others would see, and that `place` names.
-    pub(crate) fn refuse_secret(&self, name: &str, place: &str, span: &Span) -> Result<(), Diagnostic> {
+    pub fn refuse_secret(&self, name: &str, place: &str, span: &Span) -> Result<(), Diagnostic> {
         match self.get(name).is_some_and(|variable| variable.secret) {
             true => Err(Diagnostic::invalid("misplaced-secret", format!("`{name}` is secret, and {place}")).at(span)),
             false => Ok(()),

@@ -1,0 +1,8 @@
+/*
+target = "dw.emp"
+ikm = "merge"
+
+[options]
+flow_control = true
+*/
+select * from files.emp

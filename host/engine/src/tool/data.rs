@@ -1,0 +1,74 @@
+//! What a tool may ask of tables and sessions. It reads on connections of its own, and commits nothing.
+
+use eltra_plugin::{Attributes, attributes};
+use eltra_project::{Datastore, Diagnostic, Kind, Located, SourceQuery, timestamp};
+use eltra_sql::{Name, Table, TableName, Value};
+use glob::Pattern;
+
+use super::host::Host;
+use crate::Result;
+use crate::for_each::ANY_CASE;
+use crate::runner::{Mode, Runner};
+use crate::servers::Access;
+use crate::session::log_failure;
+
+/// That a tool gets at once.
+const MOST_ROWS: u64 = 10_000;
+
+impl Host<'_> {
+    pub(super) async fn read<T>(&self, work: impl AsyncFnOnce(&mut Runner<'_, '_>) -> Result<T>) -> Result<T> {
+        self.refuse_if_pending()?;
+        Runner::new(self.engine, self.variables.clone(), Mode::Query).supervise(work).await
+    }
+
+    pub(super) fn refuse_if_pending(&self) -> Result<()> {
+        let fault = Diagnostic::invalid("tool", "the tool would not see what the tasks before it have not committed");
+        if self.is_pending { Err(fault.with_fix("give the task before it `commit = true`")) } else { Ok(()) }
+    }
+
+    /// By their physical names. Files are not tables here.
+    pub(super) async fn tables(&self, schema: &str, mask: &str, is_work: bool) -> Result<Attributes> {
+        let schema = self.engine.context.schema(&Name::unquoted(schema))?;
+        let home = schema.work.clone().filter(|_| is_work).or(schema.physical.clone());
+        let mask =
+            Pattern::new(mask).map_err(|_| Diagnostic::invalid("tool", format!("`{mask}` is not a valid mask")))?;
+        let list = async |runner: &mut Runner<'_, '_>| match runner.servers.of(schema, Access::Read).await? {
+            link if link.runs_sql() => link.call(async |client| client.list(home.clone()).await).await,
+            _ => Ok(Vec::new()),
+        };
+        let names = self.read(list).await?.into_iter().filter(|name| mask.matches_with(name, ANY_CASE));
+        let table = |name| Table { name: TableName { schema: home.clone(), name }, ..Table::default() };
+        Ok(Attributes(names.map(|name| ("table".into(), table(name).into())).collect()))
+    }
+
+    /// The first so many, as text, and how many there are.
+    pub(super) async fn rows(&self, schema: &str, query: &str, most: u64) -> Result<Attributes> {
+        let [on, sql] = [schema, query].map(|text| Located { value: text.to_owned(), span: self.span.clone() });
+        let spool = self.read(async |runner| runner.read_rows("Query", &SourceQuery { on, sql }).await).await?;
+        let mut answer = attributes!["columns" => Some(spool.columns.clone()), "count" => Some(spool.count)];
+        for row in spool.into_cells(|cell, _| Ok(cell.to_string()))?.take(most.min(MOST_ROWS) as usize) {
+            answer = answer.with("row", Some(row?));
+        }
+        Ok(answer)
+    }
+
+    /// Its `family`, the time `since` which to look, and the logical schemas that are `targets` of mappings.
+    pub(super) async fn describe_session(&self, since: Option<&str>) -> Result<Attributes> {
+        let (session, repository) = self.session.ok_or_else(|| Diagnostic::failed("tool", "no session is running"))?;
+        let engine = self.engine;
+        let started = timestamp(chrono::SubsecRound::trunc_subsecs(session.times.started, 0).naive_utc());
+        let since: Value = since
+            .map_or(Ok(started), |text| Kind::Timestamp.parse(text))
+            .map_err(|expected| Diagnostic::invalid("tool", format!("the time must be {expected}")))?;
+        let family: Vec<String> =
+            repository.family(session.id).await.map_err(log_failure)?.iter().map(u64::to_string).collect();
+        let mut variables = self.variables.clone();
+        variables.declare("TABLE", Kind::Identifier, Some("table".into()));
+        let targets = engine.project.mapping_names().filter_map(|name| {
+            let target = Datastore::parse(&engine.project.mapping(name).ok()?.target?, &variables).ok()?;
+            Some(engine.schema_of(&target).ok()?.name.clone())
+        });
+        let targets = Vec::from_iter(targets.collect::<std::collections::BTreeSet<_>>());
+        Ok(attributes!["family" => Some(family), "since" => Some(since.to_string()), "targets" => Some(targets)])
+    }
+}

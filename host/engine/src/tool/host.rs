@@ -1,0 +1,168 @@
+//! Answers a tool's calls. Every path passes [`Access`], and no secret goes back.
+
+use std::time::{Duration, Instant};
+
+use eltra_plugin::{Attributes, attributes};
+use eltra_project::{Diagnostic, Located, SETTINGS_FILE, Span, Variables};
+use eltra_repository::{Repository, Session};
+use eltra_system::{Access, Batch, Exchange, Mail, Remote, Script};
+
+use crate::runner::Runner;
+use crate::{Engine, Result};
+
+/// Of the project's folder.
+const PRIVATE: [&str; 3] = [SETTINGS_FILE, ".env", ".eltra"];
+
+pub(super) struct Host<'h> {
+    pub(super) engine: &'h Engine<'h>,
+    pub(super) session: Option<(&'h Session, &'h Repository)>,
+    /// For the addresses of servers.
+    all_variables: &'h Variables,
+    /// With only those secrets that the tool's line names.
+    pub(super) variables: Variables,
+    pub(super) span: &'h Span,
+    /// Whether the caller has work that another connection would not see.
+    pub(super) is_pending: bool,
+    started: Instant,
+}
+
+pub(super) fn refused(error: eltra_system::Error) -> Diagnostic {
+    Diagnostic::failed("tool", format!("{error:#}"))
+}
+
+fn counted(rows: u64) -> Attributes {
+    attributes!["rows" => Some(rows)]
+}
+
+impl<'h> Host<'h> {
+    pub(super) fn new(runner: &'h Runner<'_, '_>, line: &'h Located<String>, is_pending: bool) -> Self {
+        let (all, mut variables) = (&runner.variables, runner.variables.clone());
+        let is_named = |name: &&str| all.references(line).any(|(_, own)| own == *name) || all.is_bound(name, line);
+        variables.keep_only_secrets(&all.names().filter(is_named).collect::<Vec<_>>());
+        let (engine, session) = (runner.engine, runner.session().zip(runner.repository()));
+        Self { engine, session, all_variables: all, variables, span: &line.span, is_pending, started: Instant::now() }
+    }
+
+    pub(super) async fn serve(&self, capability: &str, arguments: &Attributes) -> Result<Attributes> {
+        let text = |key| arguments.text(key).unwrap_or_default();
+        match capability {
+            "time.sleep" => {
+                tokio::time::sleep(Duration::from_millis(arguments.count("milliseconds").unwrap_or(0))).await;
+                Ok(attributes!["elapsed" => Some(self.started.elapsed().as_millis() as u64)])
+            }
+            "process.run" => {
+                let [folder, output, errors] = ["folder", "output", "errors"].map(|key| arguments.text(key));
+                let [appends, waits] = ["append", "wait"].map(|key| arguments.is_on(key));
+                let script = Script { pieces: self.pieces(text("command"))?, folder, output, errors, appends, waits };
+                let printed = script.run(&self.access()?).await.map_err(refused)?;
+                Ok(attributes!["remark" => Some(printed).filter(|printed| !printed.is_empty())])
+            }
+            "mail.send" => {
+                let [from, to, cc, bcc, subject, text] = ["from", "to", "cc", "bcc", "subject", "text"].map(text);
+                let mail = Mail { from, to, cc, bcc, subject, text, attachments: arguments.names("attachments") };
+                mail.send(&self.remote("smtp", arguments)?, &self.access()?)
+                    .await
+                    .map(|()| Attributes::default())
+                    .map_err(refused)
+            }
+            "sftp.get" | "sftp.put" => {
+                let (server, access, new_name) =
+                    (self.remote("sftp", arguments)?, &self.access()?, arguments.text("as"));
+                let exchange =
+                    Exchange { server, access, folder: text("folder"), remote_folder: text("remote-folder"), new_name };
+                let carried = match capability {
+                    "sftp.get" => exchange.get(text("mask")).await,
+                    _ => exchange.put(arguments.names("names")).await,
+                };
+                carried.map(counted).map_err(refused)
+            }
+            "sessions.describe" => self.describe_session(arguments.text("since")).await,
+            "sql.tables" => self.tables(text("schema"), text("mask"), arguments.is_on("work")).await,
+            "sql.rows" => self.rows(text("schema"), text("query"), arguments.count("most").unwrap_or(1)).await,
+            "sql.describe" => self.describe(arguments).await,
+            "sql.unload" => self.unload(arguments).await.map(counted),
+            _ => {
+                let (access, capability, arguments) = (self.access()?, capability.to_owned(), arguments.clone());
+                let done = tokio::task::spawn_blocking(move || on_files(access, &capability, &arguments)).await;
+                done.unwrap_or_else(|panic| Err(panic.into())).map_err(refused)
+            }
+        }
+    }
+
+    pub(super) fn access(&self) -> Result<Access> {
+        let (engine, settings) = (self.engine, &self.engine.project.settings);
+        let urls = settings
+            .server_names()
+            .filter_map(|name| settings.address(name, self.all_variables, &engine.environment).ok());
+        let served = urls.filter_map(|address| {
+            Some(address.url.strip_prefix("file://").or(address.url.strip_prefix("file:"))?.to_owned())
+        });
+        Access::new(&engine.project.root, served.chain(settings.folders.clone()).map(Into::into), &PRIVATE)
+            .map_err(refused)
+    }
+
+    /// Code and values by turns.
+    fn pieces(&self, command: &str) -> Result<Vec<String>> {
+        let (mut pieces, mut from) = (Vec::new(), 0);
+        for (bytes, name) in self.variables.references(command) {
+            pieces.extend([command[from..bytes.start].into(), self.variables.value(name, self.span)?.1.to_string()]);
+            from = bytes.end;
+        }
+        Ok(pieces.into_iter().chain([command[from..].into()]).collect())
+    }
+
+    /// A server of the project's, or a host and a login. A server's password goes to that server alone.
+    fn remote(&self, scheme: &str, arguments: &Attributes) -> Result<Remote> {
+        let engine = self.engine;
+        let mut remote = match (arguments.text("server"), arguments.text("host")) {
+            (Some(name), None) => {
+                let address = engine.project.settings.address(name, self.all_variables, &engine.environment)?;
+                Remote::of_url(&address.url, address.password)
+            }
+            (None, Some(host)) => Remote::of_host(scheme, host),
+            _ => return Err(Diagnostic::invalid("tool", "name either a -SERVER of eltra.toml, or a host")),
+        }
+        .map_err(refused)?;
+        if let Some(port) = arguments.count("port") {
+            remote.port = Some(port.try_into().map_err(|_| Diagnostic::invalid("tool", "the port is too high"))?);
+        }
+        remote.user = arguments.text("user").map(Into::into).or(remote.user);
+        let password = arguments.text("password").map(|reference| self.pieces(reference)).transpose()?;
+        remote.password = password.map(|pieces| pieces.concat()).or(remote.password);
+        for key in ["identity", "known-hosts"] {
+            remote.options.extend(arguments.text(key).map(|path| (key.replace('-', "_"), path.into())));
+        }
+        Ok(remote)
+    }
+}
+
+fn on_files(access: Access, capability: &str, arguments: &Attributes) -> eltra_system::Result<Attributes> {
+    let (text, overwrites) = (|key| arguments.text(key).unwrap_or_default(), arguments.is_on("overwrite"));
+    let batch = Batch {
+        access: access.clone(),
+        folder: text("folder").into(),
+        names: arguments.names("names").into(),
+        overwrites,
+    };
+    match capability {
+        "files.find" => {
+            return Ok(
+                attributes!["names" => Some(access.find(text("folder"), text("mask"), arguments.is_on("exact-case"))?)],
+            );
+        }
+        "files.read" => return Ok(attributes!["text" => Some(access.read(text("path"))?)]),
+        "files.unzip" => return access.unzip(text("path"), text("folder"), overwrites).map(counted),
+        "files.write" => {
+            access.write(text("path"), text("text"), arguments.text("encoding"), arguments.is_on("append"))
+        }
+        "files.make-folder" => access.make_folder(text("path")),
+        "files.copy" | "files.move" => batch.copy(arguments.names("to"), capability == "files.move"),
+        "files.join" => {
+            batch.join(text("to"), arguments.count("header").unwrap_or(0), arguments.is_on("keep-first-header"))
+        }
+        "files.zip" => batch.zip(text("to")),
+        "files.delete" => batch.delete(arguments.is_on("prune")),
+        _ => Err(eltra_system::Error::msg(format!("there is no capability `{capability}`"))),
+    }
+    .map(|()| Attributes::default())
+}

@@ -1,0 +1,79 @@
+//! The tools that wait: for a time, for files, or for rows.
+
+use eltra_plugin::sql::Technology;
+use eltra_plugin::tool::{Host, Outcome};
+use eltra_plugin::{Attributes, attributes, prelude::sql};
+
+use crate::files::Found;
+
+pub(crate) fn sleep(host: &dyn Host, arguments: &Attributes) -> Outcome {
+    host.call("time.sleep", attributes!["milliseconds" => arguments.count("DELAY")]).map(|_| Attributes::default())
+}
+
+/// Gives what the last look found, and whether that was enough.
+fn poll<T>(host: &dyn Host, arguments: &Attributes, look: impl Fn() -> Outcome<(T, bool)>) -> Outcome<(T, bool)> {
+    let (timeout, mut elapsed) = (arguments.count("TIMEOUT").filter(|timeout| *timeout > 0).unwrap_or(u64::MAX), 0);
+    loop {
+        let (found, is_enough) = look()?;
+        if is_enough || elapsed >= timeout {
+            return Ok((found, is_enough));
+        }
+        let pause = arguments.count("POLLINT").unwrap_or(1000).clamp(1, timeout - elapsed);
+        elapsed =
+            host.call("time.sleep", attributes!["milliseconds" => Some(pause)])?.count("elapsed").unwrap_or(timeout);
+    }
+}
+
+pub(crate) fn for_files(host: &dyn Host, arguments: &Attributes) -> Outcome {
+    let act: fn(&Found<'_>) -> Outcome = match arguments.text("ACTION").unwrap_or("NONE").to_uppercase().as_str() {
+        "NONE" => |found| Ok(attributes!["rows" => Some(found.names.len() as u64)]),
+        "DELETE" => |found| found.delete(),
+        "COPY" => |found| found.copy("files.copy"),
+        "MOVE" => |found| found.copy("files.move"),
+        "APPEND" => |found| found.gather("files.join"),
+        "ZIP" => |found| found.gather("files.zip"),
+        _ => return Err("-ACTION must be NONE, DELETE, COPY, MOVE, APPEND or ZIP".into()),
+    };
+    let [folder, mask] = ["DIR", "PATTERN"].map(|name| arguments.text(name).unwrap_or_default());
+    let wanted = arguments.count("FILECOUNT").unwrap_or(0).max(1);
+    let look =
+        || Found::matching(host, arguments, (folder, mask)).map(|found| (found.names.len() as u64 >= wanted, found));
+    match poll(host, arguments, || look().map(|(is_enough, found)| (found, is_enough)))?.0 {
+        found if !found.names.is_empty() => act(&found),
+        _ if arguments.is_on("NOFILE_ERROR") => {
+            Err(format!("no file matches `{mask}` in {folder}, and the time is up"))
+        }
+        _ => Ok(attributes!["rows" => Some(0), "remark" => Some("no file came")]),
+    }
+}
+
+pub(crate) fn for_rows(host: &dyn Host, arguments: &Attributes) -> Outcome {
+    let (schema, mut queries) = (arguments.text("LSCHEMA"), Vec::new());
+    for mask in arguments.text("TABLE_NAME").unwrap_or_default().split(',').map(str::trim) {
+        let found = host.call("sql.tables", attributes!["schema" => schema, "mask" => Some(mask.replace('%', "*"))])?;
+        found.table("table").ok_or_else(|| format!("no table matches `{mask}`"))?;
+        for table in found.tables("table") {
+            let count = sql!("select count(*) from {table}", table).render(&Technology::default());
+            let filter = arguments.text("SQL_FILTER").unwrap_or("1 = 1");
+            queries.push(format!("{} where ({filter}\n)", count.map_err(|error| error.to_string())?));
+        }
+    }
+    queries.sort();
+    queries.dedup();
+    let [in_all, in_one] = ["GLOBAL_ROWCOUNT", "UNIT_ROWCOUNT"].map(|name| arguments.count(name).unwrap_or(1));
+    let count = |query: &String| -> Outcome<u64> {
+        let answer = host.call("sql.rows", attributes!["schema" => schema, "query" => Some(query.as_str())])?;
+        Ok(answer.names("row").first().and_then(|count| count.parse().ok()).unwrap_or(0))
+    };
+    let look = || {
+        let counts = queries.iter().map(count).collect::<Outcome<Vec<u64>>>()?;
+        let sum: u64 = counts.iter().sum();
+        Ok((sum, sum >= in_all && counts.iter().any(|count| *count >= in_one)))
+    };
+    match poll(host, arguments, look)? {
+        (rows, false) if rows == 0 || arguments.is_off("TIMEOUT_WITH_ROWS_OK") => {
+            Err(format!("the time is up, with {rows} rows"))
+        }
+        (rows, _) => Ok(attributes!["rows" => Some(rows)]),
+    }
+}
