@@ -124,7 +124,7 @@ impl Diagnostic {
     pub fn redacted(mut self, secrets: &[String]) -> Self {
         let Details { message, notes, fix, .. } = &mut *self.0;
         for text in [message].into_iter().chain(notes).chain(fix) {
-            secrets.iter().filter(|secret| !secret.is_empty()).for_each(|secret| *text = redact(text, secret));
+            *text = redact(text, secrets);
         }
         self
     }
@@ -156,13 +156,14 @@ impl Diagnostic {
 }
 
 /// Blots out pieces of the secret too, since a message may cut, wrap or escape what it quotes, in either case.
-fn redact(text: &str, secret: &str) -> String {
-    let (secret, folded) = (secret.to_ascii_lowercase(), text.to_ascii_lowercase());
-    let length = secret.len().min(SHORTEST_PIECE);
-    let (pieces, mut hidden): (HashSet<&[u8]>, _) =
-        (secret.as_bytes().windows(length).collect(), vec![false; text.len()]);
-    for (start, _) in folded.as_bytes().windows(length).enumerate().filter(|(_, piece)| pieces.contains(piece)) {
-        hidden[start..start + length].fill(true);
+fn redact(text: &str, secrets: &[String]) -> String {
+    let (folded, mut hidden) = (text.to_ascii_lowercase(), vec![false; text.len()]);
+    for secret in secrets.iter().filter(|secret| !secret.is_empty()).map(|secret| secret.to_ascii_lowercase()) {
+        let length = secret.len().min(SHORTEST_PIECE);
+        let pieces: HashSet<&[u8]> = secret.as_bytes().windows(length).collect();
+        for (start, _) in folded.as_bytes().windows(length).enumerate().filter(|(_, piece)| pieces.contains(piece)) {
+            hidden[start..start + length].fill(true);
+        }
     }
     let letters: Vec<(usize, char)> = text.char_indices().collect();
     let runs = letters.chunk_by(|one, next| hidden[one.0] == hidden[next.0]);

@@ -14,17 +14,16 @@ pub struct Access {
 
 impl Access {
     /// Allows `root` and `folders`, less what is `hidden`.
-    pub fn new(root: &Path, folders: impl IntoIterator<Item = PathBuf>, hidden: &[&str]) -> Result<Self> {
-        let folders = [PathBuf::new()].into_iter().chain(folders).filter_map(|folder| real(&root.join(folder)).ok());
-        let hidden = hidden.iter().filter_map(|name| real(&root.join(name)).ok());
-        Ok(Self { root: real(root)?, folders: folders.collect(), hidden: hidden.collect() })
+    pub fn new(root: &Path, folders: &[String], hidden: &[String]) -> Result<Self> {
+        let all = |paths: &[String]| paths.iter().flat_map(|path| real(&root.join(path))).collect::<Vec<_>>();
+        Ok(Self { root: real(root)?, folders: [vec![real(root)?], all(folders)].concat(), hidden: all(hidden) })
     }
 
     /// Where the path leads, through any links.
     pub fn resolve(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         let (shown, real) = (path.as_ref().display(), real(&self.root.join(&path)));
         let real = real.with_context(|| format!("cannot follow the path {shown}"))?;
-        ensure!(!self.is_hidden(&real), "tools have no access to {shown}, which may hold secrets");
+        ensure!(!self.is_hidden(&real), "tools have no access to {shown}, which is the project's own");
         if !self.folders.iter().any(|folder| real.starts_with(folder)) {
             bail!("{shown} is outside the project and its file servers: add its folder to `files` under `[access]`");
         }

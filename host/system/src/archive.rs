@@ -5,6 +5,7 @@ use std::io::{self, BufReader, BufWriter, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use chrono::{DateTime, Datelike, Timelike, Utc};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
@@ -22,7 +23,14 @@ impl Batch {
         let mut archive = ZipWriter::new(BufWriter::new(draft.file.as_file_mut()));
         for (path, name) in self.paths()?.iter().zip(&self.names).filter(|(path, _)| **path != target) {
             let mut file = File::open(path).with_context(|| format!("cannot read {name}"))?;
-            archive.start_file(name, SimpleFileOptions::default().large_file(file.metadata()?.len() >= 1 << 31))?;
+            let (size, time) = (file.metadata()?.len(), DateTime::<Utc>::from(file.metadata()?.modified()?));
+            let [month, day, hour, minute, second] =
+                [time.month(), time.day(), time.hour(), time.minute(), time.second()].map(|part| part as u8);
+            let time = zip::DateTime::from_date_and_time(time.year() as u16, month, day, hour, minute, second);
+            archive.start_file(
+                name,
+                SimpleFileOptions::default().last_modified_time(time.unwrap_or_default()).large_file(size >= 1 << 31),
+            )?;
             io::copy(&mut file, &mut archive)?;
         }
         archive.finish()?.into_inner().map_err(io::IntoInnerError::into_error)?;

@@ -46,25 +46,28 @@ impl Draft {
 }
 
 /// `*` and `?` stay within a name, `**` crosses folders, and nothing else is special.
-pub(crate) fn matcher(mask: &str, case_sensitive: bool) -> Result<impl Fn(&str) -> bool + use<>> {
+pub(crate) fn matcher(mask: &str, case_sensitive: bool, takes_hidden: bool) -> Result<impl Fn(&str) -> bool + use<>> {
     let pattern = Pattern::new(&mask.replace('[', "[[]")).with_context(|| format!("`{mask}` is not a valid mask"))?;
-    let options = MatchOptions { case_sensitive, require_literal_separator: true, require_literal_leading_dot: true };
+    let options =
+        MatchOptions { case_sensitive, require_literal_separator: true, require_literal_leading_dot: !takes_hidden };
     Ok(move |name: &str| pattern.matches_with(name, options))
 }
 
 impl Access {
     /// Paths within the folder, in order. Links are passed over. A name with no wildcard means that file, if it is there.
-    pub fn find(&self, folder: &str, mask: &str, case_sensitive: bool) -> Result<Vec<String>> {
-        let (start, matches) = (self.resolve(folder)?, matcher(mask, case_sensitive)?);
-        if !mask.contains(['*', '?']) && start.join(mask).symlink_metadata().is_ok_and(|found| found.is_file()) {
-            return Ok(vec![mask.into()]);
+    pub fn find(&self, folder: &str, mask: &str, case_sensitive: bool, takes_hidden: bool) -> Result<Vec<String>> {
+        let (start, matches) = (self.resolve(folder)?, matcher(mask, case_sensitive, takes_hidden)?);
+        if !mask.contains(['*', '?']) {
+            return Ok(Vec::from_iter(
+                start.join(mask).symlink_metadata().is_ok_and(|found| found.is_file()).then(|| mask.into()),
+            ));
         }
         let (depth, mut names) = (if mask.contains("**") { usize::MAX } else { mask.split('/').count() }, Vec::new());
         let walk = WalkDir::new(&start).max_depth(depth).sort_by_file_name().into_iter();
         for entry in walk.filter_entry(|entry| !self.is_hidden(entry.path())).take_while(|_| start.exists()) {
             let entry = entry?;
             let name = entry.path().strip_prefix(&start)?.to_string_lossy();
-            names.extend((entry.file_type().is_file() && (mask == "**/*" || matches(&name))).then(|| name.into()));
+            names.extend((entry.file_type().is_file() && matches(&name)).then(|| name.into()));
         }
         Ok(names)
     }
@@ -144,8 +147,8 @@ impl Batch {
     /// One after another, each less its `header` lines. One whose last line has no end gets that, so that no two lines merge.
     pub fn join(&self, to: &str, header: u64, keeps_first_header: bool) -> Result<()> {
         let mut draft = Draft::new(self.access.vacant(to, self.overwrites)?)?;
-        let sources: Vec<PathBuf> = self.paths()?.into_iter().filter(|path| *path != draft.path).collect();
-        ensure!(!sources.is_empty(), "{to} is the only file that matches");
+        let sources = self.paths()?;
+        ensure!(!sources.contains(&draft.path), "{to} is also one of the files to join: choose another name or folder");
         let (mut out, mut last) = (BufWriter::new(&mut draft.file), None);
         for source in sources {
             let mut input = BufReader::with_capacity(1 << 16, File::open(source)?);

@@ -12,6 +12,7 @@ mod mail;
 mod process;
 mod remote;
 mod sftp;
+mod shell;
 
 pub use access::Access;
 pub use anyhow::{Error, Result};

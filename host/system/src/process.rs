@@ -6,7 +6,6 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::process::Command;
 
 use crate::Access;
 
@@ -39,7 +38,7 @@ impl Script<'_> {
         let open = |path: Option<&str>| {
             path.map_or_else(|| Ok(unfiled.try_clone()?), |path| access.open_for_output(path, self.appends))
         };
-        let mut shell = self.shell();
+        let mut shell = crate::shell::command(&self.pieces)?;
         shell.current_dir(access.resolve(self.folder.unwrap_or("."))?).process_group(0);
         shell.stdin(Stdio::null()).stdout(open(self.output)?).stderr(open(self.errors)?);
         let mut child = shell.spawn().context("cannot start the command")?;
@@ -54,40 +53,6 @@ impl Script<'_> {
             (false, printed) if printed.is_empty() => bail!("the command ended with {status}"),
             (false, printed) => bail!("the command ended with {status}, after printing: {printed}"),
         }
-    }
-
-    /// Values travel in the environment, so the shell never parses one, and no list of processes shows it.
-    fn shell(&self) -> Command {
-        let (mut shell, mut code, mut quote, mut is_escaped) = (Command::new("sh"), String::new(), None, false);
-        for (position, piece) in self.pieces.iter().enumerate() {
-            if position % 2 == 1 {
-                // This form is one word outside double quotes, and right inside them too.
-                let name = format!("ELTRA_VALUE_{position}");
-                let gap = if quote == Some('\'') {
-                    "'"
-                } else if std::mem::take(&mut is_escaped) {
-                    "\\"
-                } else {
-                    ""
-                };
-                code += &format!("{gap}${{{name}+\"${name}\"}}{}", gap.trim_matches('\\'));
-                shell.env(name, piece);
-                continue;
-            }
-            for letter in piece.chars() {
-                match (letter, quote) {
-                    _ if std::mem::take(&mut is_escaped) => {}
-                    ('\\', None | Some('"')) => is_escaped = true,
-                    ('\'' | '"', None) => quote = Some(letter),
-                    ('#', None) if code.is_empty() || code.ends_with(char::is_whitespace) => quote = Some('\n'),
-                    _ if quote == Some(letter) => quote = None,
-                    _ => {}
-                }
-                code.push(letter);
-            }
-        }
-        shell.args(["-c", &code]);
-        shell
     }
 }
 

@@ -42,7 +42,7 @@ impl client::Handler for KnownKeys {
 impl Exchange<'_> {
     /// Gives how many files.
     pub async fn get(&self, mask: &str) -> Result<u64> {
-        let ((_connection, sftp), matches) = (self.open().await?, matcher(mask, true)?);
+        let ((_connection, sftp), matches) = (self.open().await?, matcher(mask, true, false)?);
         let mut names = vec![mask.to_owned()];
         if mask.contains(['*', '?']) {
             let listed = sftp
@@ -78,8 +78,13 @@ impl Exchange<'_> {
             to.shutdown().await?;
             if !sftp.posix_rename(&draft, &path).await? {
                 // The protocol's own rename replaces nothing.
-                sftp.remove_file(&path).await.ok();
-                sftp.rename(&draft, &path).await?;
+                let aside = format!("{draft}.old");
+                sftp.rename(&path, &aside).await.ok();
+                if let Err(error) = sftp.rename(&draft, &path).await {
+                    sftp.rename(&aside, &path).await.ok();
+                    return Err(error.into());
+                }
+                sftp.remove_file(&aside).await.ok();
             }
         }
         Ok(names.len() as u64)

@@ -102,7 +102,7 @@ impl<'a> Lexer<'a> {
     fn token(&mut self, close: &str) -> Outcome<Option<Token>> {
         let first = *self.rest.first().ok_or("the tag is not closed")?;
         let is_in_word = |letter: Letter| !letter.is_data && (letter.letter.is_alphanumeric() || letter.is('_'));
-        let of_data = |text: Text| Token::Literal(Value::number(&text.to_string()).unwrap_or(Value::Text(text)));
+        let of_data = |text: Text| Token::Literal(Value::of_text(text));
         Ok(match first.letter {
             _ if first.is_data => Some(of_data(Text(self.take_while(|letter| letter.is_data).to_vec()))),
             '#' => Some(of_data(self.variable()?.ok_or("`#` starts no variable that this kind of tag can see")?)),

@@ -56,13 +56,14 @@ pub(crate) fn call(owner: &Value, method: &str, arguments: &[Value]) -> Outcome<
 }
 
 fn of_text(own: &Text, method: &str, arguments: &[Value]) -> Outcome<Value> {
+    let (has_data, own) = (own.has_data(), Text(own.0.iter().copied().filter(Letter::is_spelt).collect()));
     let (text, length) = (own.to_string(), own.0.len());
     let [first, second] =
         [0, 1].map(|position| arguments.get(position).map(|value| value.text().to_string()).unwrap_or_default());
     // Where the letters cannot be followed, all that is made from data is data.
-    let is_data = own.has_data() || arguments.iter().any(|value| value.text().has_data());
-    let (made, part) =
-        (|text: &str| Value::Text(Text::new(text, is_data)), |letters: &[Letter]| Value::Text(Text(letters.to_vec())));
+    let is_data = has_data || arguments.iter().any(|value| value.text().has_data());
+    let made = |text: &str| Value::Text(Text::new(text, is_data));
+    let part = |letters: &[Letter]| if letters.is_empty() { made("") } else { Value::Text(Text(letters.to_vec())) };
     let position = |byte: Option<usize>| Value::Integer(byte.map_or(-1, |byte| text[..byte].chars().count() as i64));
     let regex = |pattern: &str| {
         Regex::new(pattern).map_err(|error| format!("the pattern of `{method}` is not supported: {error}"))

@@ -191,9 +191,10 @@ impl Parser {
 
     /// Declarations or expressions, with commas between.
     fn simple(&mut self) -> Outcome<Kind> {
+        let is_real = self.is(0, "double") || self.is(0, "float");
         let (is_declaration, mut statements) = (self.declares(), Vec::new());
         loop {
-            let expression = if is_declaration { self.declared()? } else { self.expression()? };
+            let expression = if is_declaration { self.declared(is_real)? } else { self.expression()? };
             statements.push(Statement { line: self.line(), kind: Kind::Evaluate(expression) });
             if !self.accept(",") {
                 return Ok(Kind::Block(statements));
@@ -201,13 +202,19 @@ impl Parser {
         }
     }
 
-    fn declared(&mut self) -> Outcome<Expression> {
+    fn declared(&mut self, is_real: bool) -> Outcome<Expression> {
         let name = self.word()?;
         if self.is(0, "(") {
             return Err(format!("a function of your own, `{name}`, is not supported"));
         }
         _ = self.accept("[") && self.accept("]");
-        let value = if self.accept("=") { self.expression()? } else { Expression::Literal(Value::Null) };
+        let value = match self.accept("=") {
+            true if is_real && !self.is(0, "{") && !self.is(0, "new") => {
+                binary("*", self.expression()?, Expression::Literal(Value::Double(1.0)))
+            }
+            true => self.expression()?,
+            false => Expression::Literal(Value::Null),
+        };
         Ok(Expression::Assign(Expression::Name(name).into(), value.into()))
     }
 

@@ -42,7 +42,7 @@ fn the_subset_of_java_runs() {
 
 #[test]
 fn data_stays_data_through_every_pass() {
-    for value in ["\"); out.print(\"x", "<@=1@>", "@> ?> $>", "a\\", "#V", "'\n'"] {
+    for value in ["\"); out.print(\"x", "<@=1@>", "@> ?> $>", "a\\", "#V", "'\n'", "", "007", "-5"] {
         for text in [
             r#"<%=odiRef.getOption("V")%>"#,
             r#"<?="<%=odiRef.getOption("V")%>".concat("")?>"#,

@@ -12,7 +12,14 @@ pub(crate) struct Letter {
 #[derive(Clone, Default)]
 pub(crate) struct Text(pub(crate) Vec<Letter>);
 
+/// Stands for data that is empty, which must still reach the host as a value. It is never spelt.
+const NOTHING: char = '\0';
+
 impl Letter {
+    pub(crate) fn is_spelt(&self) -> bool {
+        self.letter != NOTHING || !self.is_data
+    }
+
     /// Whether the author wrote this one.
     pub(crate) fn is(self, letter: char) -> bool {
         self.letter == letter && !self.is_data
@@ -21,7 +28,8 @@ impl Letter {
 
 impl Text {
     pub(crate) fn new(text: &str, is_data: bool) -> Self {
-        Self(text.chars().map(|letter| Letter { letter, is_data }).collect())
+        let letters = text.chars().chain((is_data && text.is_empty()).then_some(NOTHING));
+        Self(letters.map(|letter| Letter { letter, is_data }).collect())
     }
 
     pub(crate) fn code(text: &str) -> Self {
@@ -40,7 +48,7 @@ impl Text {
 }
 
 pub(crate) fn spelt(letters: &[Letter]) -> String {
-    letters.iter().map(|letter| letter.letter).collect()
+    letters.iter().filter(|letter| letter.is_spelt()).map(|letter| letter.letter).collect()
 }
 
 impl fmt::Display for Text {

@@ -30,12 +30,19 @@ impl Value {
         text.parse().map(Self::Integer).ok().or_else(|| text.parse().map(Self::Double).ok().filter(|_| is_decimal))
     }
 
+    /// A number, if it would print as the same letters.
+    pub(crate) fn of_text(text: Text) -> Self {
+        let spelt = text.to_string();
+        Self::number(&spelt).filter(|number| number.text().to_string() == spelt).unwrap_or(Self::Text(text))
+    }
+
     pub(crate) fn text(&self) -> Text {
         match self {
             Self::Null => Text::code("null"),
             Self::Boolean(truth) => Text::code(&truth.to_string()),
-            Self::Integer(number) => Text::code(&number.to_string()),
-            Self::Double(number) => Text::code(&format!("{number:?}")),
+            // After a minus, a bare minus would open a comment of SQL.
+            Self::Integer(number) => Text::new(&number.to_string(), *number < 0),
+            Self::Double(number) => Text::new(&format!("{number:?}"), number.is_sign_negative()),
             Self::Text(text) => text.clone(),
             Self::Buffer(text) => text.borrow().clone(),
             Self::Array(_) => Text::code("an array"),

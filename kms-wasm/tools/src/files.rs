@@ -18,7 +18,7 @@ impl<'a> Found<'a> {
         arguments: &'a Attributes,
         (folder, mask): (&'a str, &str),
     ) -> Outcome<Self> {
-        let query = attributes!["folder" => Some(folder), "mask" => Some(mask), "exact-case" => Some(arguments.is_on("CASESENS"))];
+        let query = attributes!["folder" => Some(folder), "mask" => Some(mask), "exact-case" => Some(arguments.is_on("CASESENS")), "hidden" => Some(is_whole_folder(arguments))];
         Ok(Self { host, arguments, folder, names: host.call("files.find", query)?.names("names").to_vec() })
     }
 
@@ -61,7 +61,10 @@ impl<'a> Found<'a> {
     }
 
     pub(crate) fn delete(&self) -> Outcome {
-        self.call("files.delete", attributes!["prune" => Some(self.arguments.text("PATTERN").is_none() && self.arguments.text("DIR").is_some())])
+        self.call(
+            "files.delete",
+            attributes!["prune" => Some(is_whole_folder(self.arguments) && !self.arguments.is_off("RECURSE"))],
+        )
     }
 
     fn call(&self, capability: &str, more: Attributes) -> Outcome {
@@ -69,6 +72,10 @@ impl<'a> Found<'a> {
         self.host.call(capability, all.with("overwrite", Some(self.arguments.is_on("OVERWRITE"))))?;
         Ok(attributes!["rows" => Some(self.names.len() as u64)])
     }
+}
+
+fn is_whole_folder(arguments: &Attributes) -> bool {
+    arguments.text("DIR").is_some() && arguments.text("PATTERN").is_none()
 }
 
 fn none_found(arguments: &Attributes) -> String {

@@ -36,14 +36,18 @@ pub(crate) fn for_files(host: &dyn Host, arguments: &Attributes) -> Outcome {
     };
     let [folder, mask] = ["DIR", "PATTERN"].map(|name| arguments.text(name).unwrap_or_default());
     let wanted = arguments.count("FILECOUNT").unwrap_or(0).max(1);
-    let look =
-        || Found::matching(host, arguments, (folder, mask)).map(|found| (found.names.len() as u64 >= wanted, found));
-    match poll(host, arguments, || look().map(|(is_enough, found)| (found, is_enough)))?.0 {
-        found if !found.names.is_empty() => act(&found),
-        _ if arguments.is_on("NOFILE_ERROR") => {
-            Err(format!("no file matches `{mask}` in {folder}, and the time is up"))
-        }
-        _ => Ok(attributes!["rows" => Some(0), "remark" => Some("no file came")]),
+    let look = || {
+        let found = Found::matching(host, arguments, (folder, mask))?;
+        let is_enough = found.names.len() as u64 >= wanted;
+        Ok((found, is_enough))
+    };
+    let (found, is_enough) = poll(host, arguments, look)?;
+    let shortfall = format!("the time is up, and {} of {wanted} files match `{mask}` in {folder}", found.names.len());
+    match is_enough {
+        true => act(&found),
+        // To act on a part of a batch would pass for the whole.
+        false if arguments.is_on("NOFILE_ERROR") || !found.names.is_empty() => Err(shortfall),
+        false => Ok(attributes!["rows" => Some(0), "remark" => Some(shortfall)]),
     }
 }
 

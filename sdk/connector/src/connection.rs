@@ -58,6 +58,15 @@ pub trait Connection: Send {
         Err(Error::unsupported("run SQL"))
     }
 
+    /// A connector that can send the next before the last has answered should.
+    async fn execute_all(&mut self, statements: &[String]) -> Result<u64> {
+        let mut rows = 0;
+        for (statement, position) in statements.iter().zip(0..) {
+            rows += self.execute(statement).await.map_err(|error| error.in_row(position))?;
+        }
+        Ok(rows)
+    }
+
     async fn begin(&mut self) -> Result<()> {
         Err(Error::unsupported("begin a transaction"))
     }

@@ -43,6 +43,10 @@ pub(super) struct Measure {
 }
 
 impl Contender {
+    pub(super) fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+
     pub(super) fn new(
         name: &'static str,
         program: &Path,

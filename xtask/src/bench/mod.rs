@@ -6,6 +6,7 @@ mod data;
 mod formats;
 mod loads;
 mod stage;
+mod steps;
 
 use std::fs;
 use std::path::PathBuf;
@@ -21,7 +22,7 @@ use crate::{cargo, succeed};
 
 type Prepare = fn(&Bench) -> Result<Job>;
 
-const JOBS: [(&str, Prepare); 22] = [
+const JOBS: [(&str, Prepare); 25] = [
     ("CSV to PostgreSQL", |bench| bench.csv_to_postgres("lineitem")),
     ("14 rows to PostgreSQL", |bench| bench.csv_to_postgres("few")),
     ("CSV to SQLite", Bench::csv_to_sqlite),
@@ -44,6 +45,9 @@ const JOBS: [(&str, Prepare); 22] = [
     ("Load JSON Lines", |bench| bench.load(&formats::JSON)),
     ("Load Parquet", |bench| bench.load(&formats::PARQUET)),
     ("Load xlsx", |bench| bench.load(&formats::XLSX)),
+    ("OdiSqlUnload", Bench::unload_by_tool),
+    ("100,000 driven inserts", Bench::driven_inserts),
+    ("10,000 steps", Bench::long_loop),
 ];
 
 /// A job that is quicker than this is timed more often, since noise is more of it.

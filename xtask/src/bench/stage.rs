@@ -78,21 +78,25 @@ impl Bench {
     pub(super) fn mapping(
         &self,
         name: &str,
-        (source, dw): (&str, &str),
+        urls: (&str, &str),
         target: &str,
         header: &str,
         select: &str,
     ) -> Result<Contender> {
-        let (project, data) = (self.project.path(), format!("file:{}", self.data.display()));
+        fs::create_dir_all(self.scratch("mappings"))?;
+        fs::write(
+            self.scratch(&format!("mappings/{name}.sql")),
+            format!("/*\ntarget = '{target}'\n{header}\n*/\n{select}"),
+        )?;
+        self.run(name, urls)
+    }
+
+    pub(super) fn run(&self, name: &str, (source, dw): (&str, &str)) -> Result<Contender> {
+        let data = format!("file:{}", self.data.display());
         let servers = [("files", data.as_str()), ("out", "file:out"), ("src", source), ("dw", dw)];
         let settings =
             servers.map(|(name, url)| format!("servers.{name}.url = '{url}'\ncontexts.bench.{name} = '{name}'\n"));
-        fs::write(project.join("eltra.toml"), settings.concat())?;
-        fs::create_dir_all(project.join("mappings"))?;
-        fs::write(
-            project.join(format!("mappings/{name}.sql")),
-            format!("/*\ntarget = '{target}'\n{header}\n*/\n{select}"),
-        )?;
+        fs::write(self.scratch("eltra.toml"), settings.concat())?;
         let built = std::env::var_os("CARGO_TARGET_DIR").map_or(root().join("target"), PathBuf::from);
         Ok(Contender::new("Eltra", &built.join("release/eltra"), ["run", name, "--project", &self.scratch("")]))
     }

@@ -8,7 +8,8 @@ use eltra_connector::{
     Class, Connection, Error, Lookup, Result, RowSink, RowSource, Server, Source, Tally, async_trait,
 };
 use eltra_sql::{Column, Sql, Table, TableName, Technology, Value, sql};
-use futures_util::SinkExt;
+use futures_util::stream::FuturesOrdered;
+use futures_util::{SinkExt, StreamExt};
 use tokio::task::JoinHandle;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type as Native;
@@ -36,6 +37,16 @@ pub(crate) struct Session {
     pub(crate) server: Server,
 }
 
+impl Session {
+    async fn run(&self, statement: &str) -> Result<u64> {
+        if controls_transaction(statement) {
+            return Err(Error::new(Class::Statement, "a task cannot begin or end a transaction"));
+        }
+        // The extended protocol takes one statement only.
+        self.client.execute_typed(statement, &[]).await.or_error()
+    }
+}
+
 #[async_trait]
 impl Connection for Session {
     async fn list(&mut self, schema: Option<&str>) -> Result<Vec<String>> {
@@ -51,11 +62,14 @@ impl Connection for Session {
     }
 
     async fn execute(&mut self, statement: &str) -> Result<u64> {
-        if controls_transaction(statement) {
-            return Err(Error::new(Class::Statement, "a task cannot begin or end a transaction"));
-        }
-        // The extended protocol takes one statement only.
-        self.client.execute_typed(statement, &[]).await.or_error()
+        self.run(statement).await
+    }
+
+    /// They are sent in order without waiting. After a failure, the transaction refuses the rest.
+    async fn execute_all(&mut self, statements: &[String]) -> Result<u64> {
+        let sent: FuturesOrdered<_> = statements.iter().map(|statement| self.run(statement)).collect();
+        let answers: Vec<Result<u64>> = sent.collect().await;
+        answers.into_iter().zip(0..).map(|(rows, position)| rows.map_err(|error| error.in_row(position))).sum()
     }
 
     async fn read(&mut self, source: Source, columns: Vec<Column>, sink: &mut dyn RowSink) -> Result<Tally> {

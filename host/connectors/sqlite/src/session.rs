@@ -41,6 +41,18 @@ impl Connection for Session {
         self.worker.run(move |database| database.execute(&statement)).await
     }
 
+    async fn execute_all(&mut self, statements: &[String]) -> Result<u64> {
+        let statements = statements.to_vec();
+        let each = move |database: &mut Database| {
+            statements
+                .iter()
+                .zip(0..)
+                .map(|(statement, position)| database.execute(statement).map_err(|error| error.in_row(position)))
+                .sum()
+        };
+        self.worker.run(each).await
+    }
+
     async fn read(&mut self, source: Source, columns: Vec<Column>, sink: &mut dyn RowSink) -> Result<Tally> {
         let (query, (sender, mut batches)) = (source.into_query()?, mpsc::channel(AHEAD));
         let reader = self

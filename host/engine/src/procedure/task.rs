@@ -13,7 +13,7 @@ use crate::spool::Spool;
 use crate::state::next_value;
 use crate::tool::{Scope, has_late_tags};
 
-/// Of one INSERT that stands for many.
+/// Of what is sent at once.
 const BATCH_ROWS: u64 = 1000;
 const BATCH_BYTES: usize = 512 << 10;
 
@@ -116,7 +116,9 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
             .for_each(|(name, _)| self.runner.variables.declare(name, Kind::Text, Some(Value::Null)));
         let (link, statements) = self.prepare(self.runner.engine.context).await?;
         let insert = if let [only] = statements.as_slice() { only.insert.as_ref() } else { None };
-        let (mut changed, mut batch, mut first) = (0, String::new(), 1);
+        // What commits by itself must not run past a failure.
+        let is_alone = !self.task.transaction || statements.iter().any(|statement| statement.may_define);
+        let (mut changed, mut batch, mut bytes, mut first) = (0, Vec::new(), 0, 1);
         for (row, number) in driver.rows.zip(1..) {
             let row = row.map_err(|fault| in_rows(fault, number, number))?;
             let render = |sql: &Sql, runner: &Runner<'_, '_>| {
@@ -125,19 +127,29 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
                     |name: &str| column(name).map_or_else(|| runner.value(name), |(_, at)| Some(row[*at].clone()));
                 sql.render_with(link.technology(), &value).map_err(|error| in_rows(unrenderable(error), number, number))
             };
-            if let Some((head, values)) = insert {
-                batch += &if batch.is_empty() { render(head, self.runner)? + " " } else { ", ".into() };
-                batch += &render(values, self.runner)?;
-                if number < driver.count && number - first + 1 < BATCH_ROWS && batch.len() < BATCH_BYTES {
-                    continue;
+            for statement in &statements {
+                let text = render(insert.map_or(&statement.sql, |(_, values)| values), self.runner)?;
+                if is_alone && insert.is_none() {
+                    changed +=
+                        self.send(&link, statement, text).await.map_err(|fault| in_rows(fault, number, number))?;
+                } else {
+                    bytes += text.len();
+                    batch.push(text);
                 }
             }
-            for statement in &statements {
-                let text =
-                    if insert.is_some() { std::mem::take(&mut batch) } else { render(&statement.sql, self.runner)? };
-                changed += self.send(&link, statement, text).await.map_err(|fault| in_rows(fault, first, number))?;
+            if number < driver.count && number - first + 1 < BATCH_ROWS && bytes < BATCH_BYTES {
+                continue;
             }
-            first = number + 1;
+            changed += match (insert, std::mem::take(&mut batch)) {
+                (Some((head, _)), rows) => {
+                    let text = format!("{} {}", render(head, self.runner)?, rows.join(", "));
+                    self.send(&link, &statements[0], text).await.map_err(|fault| in_rows(fault, first, number))?
+                }
+                (None, texts) => {
+                    self.send_all(&link, texts, |position| first + position / statements.len() as u64).await?
+                }
+            };
+            (first, bytes) = (number + 1, 0);
             self.report(number, driver.count);
         }
         Ok(changed)
@@ -208,6 +220,20 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
             true => self.ledger.add(link, counted(self.task.count, rows)),
             false => self.runner.committed += counted(self.task.count, rows),
         }
+        Ok(rows)
+    }
+
+    /// `row_of` tells the source's row by a statement's position.
+    async fn send_all(&mut self, link: &Link, texts: Vec<String>, row_of: impl Fn(u64) -> u64) -> Result<u64> {
+        if texts.is_empty() {
+            return Ok(0);
+        }
+        let sent = link.client().await.execute_all(texts).await;
+        let rows = sent.map_err(|error| match error.row.map(row_of) {
+            Some(row) => in_rows(link.fault(error), row, row),
+            None => link.fault(error),
+        })?;
+        self.ledger.add(link, counted(self.task.count, rows));
         Ok(rows)
     }
 

@@ -11,6 +11,10 @@ fn invalid(message: String) -> Diagnostic {
     Diagnostic::invalid("tool", message)
 }
 
+fn not_secret(parameter: &str) -> Diagnostic {
+    invalid(format!("-{parameter} must be a secret variable, so that no log holds it"))
+}
+
 /// The body among them, under the name of the parameter that it stands for.
 fn given<'l>(line: &'l ToolLine, tool: &'l Tool) -> impl Iterator<Item = (&'l str, Option<&'l str>)> {
     let body = tool.body.as_deref().zip(line.body.as_deref()).map(|(name, body)| (name, Some(body)));
@@ -35,6 +39,9 @@ pub(super) fn check(line: &ToolLine, tool: &Tool) -> Result<()> {
             kind if kind != Kind::Switch && value.is_none() => {
                 return Err(invalid(format!("-{name} needs `=` and a value")));
             }
+            Kind::Secret if !value.is_some_and(|value| value.starts_with('#') || value.starts_with(HANDLE)) => {
+                return Err(not_secret(name));
+            }
             _ => {}
         }
     }
@@ -53,7 +60,7 @@ pub(super) fn fill(line: &ToolLine, tool: &Tool, variables: &Variables, span: &S
                 if !written.starts_with(HANDLE) && !variables.sole_reference(written).is_some_and(is_secret) =>
             {
                 // With no place, since that would quote the line.
-                return Err(invalid(format!("-{name} must be a secret variable, so that no log holds it")));
+                return Err(not_secret(name));
             }
             Kind::Code | Kind::Secret => written.to_owned(),
             Kind::Path | Kind::Paths => path(name, written, variables, span)?,

@@ -10,8 +10,8 @@ use eltra_system::{Access, Batch, Exchange, Mail, Remote, Script};
 use crate::runner::Runner;
 use crate::{Engine, Result};
 
-/// Of the project's folder.
-const PRIVATE: [&str; 3] = [SETTINGS_FILE, ".env", ".eltra"];
+/// What holds the project's secrets, or its code.
+const PRIVATE: [&str; 7] = [SETTINGS_FILE, ".env", ".eltra", "mappings", "models", "procedures", "packages"];
 
 pub(super) struct Host<'h> {
     pub(super) engine: &'h Engine<'h>,
@@ -91,14 +91,20 @@ impl<'h> Host<'h> {
 
     pub(super) fn access(&self) -> Result<Access> {
         let (engine, settings) = (self.engine, &self.engine.project.settings);
-        let urls = settings
-            .server_names()
-            .filter_map(|name| settings.address(name, self.all_variables, &engine.environment).ok());
-        let served = urls.filter_map(|address| {
-            Some(address.url.strip_prefix("file://").or(address.url.strip_prefix("file:"))?.to_owned())
-        });
-        Access::new(&engine.project.root, served.chain(settings.folders.clone()).map(Into::into), &PRIVATE)
-            .map_err(refused)
+        let (mut folders, mut hidden) = (settings.folders.clone(), PRIVATE.map(String::from).to_vec());
+        for address in
+            settings.server_names().flat_map(|name| settings.address(name, self.all_variables, &engine.environment))
+        {
+            let rest = &address.url[address.scheme.len() + 1..];
+            let path = rest.strip_prefix("//").unwrap_or(rest).to_owned();
+            // Any other server that is a file is a database, which only its engine may write.
+            if address.scheme == "file" {
+                folders.push(path)
+            } else if engine.project.root.join(&path).is_file() {
+                hidden.push(path)
+            }
+        }
+        Access::new(&engine.project.root, &folders, &hidden).map_err(refused)
     }
 
     /// Code and values by turns.
@@ -147,7 +153,7 @@ fn on_files(access: Access, capability: &str, arguments: &Attributes) -> eltra_s
     match capability {
         "files.find" => {
             return Ok(
-                attributes!["names" => Some(access.find(text("folder"), text("mask"), arguments.is_on("exact-case"))?)],
+                attributes!["names" => Some(access.find(text("folder"), text("mask"), arguments.is_on("exact-case"), arguments.is_on("hidden"))?)],
             );
         }
         "files.read" => return Ok(attributes!["text" => Some(access.read(text("path"))?)]),

@@ -51,7 +51,13 @@ impl Tools {
     /// A line with tags is known only when it runs.
     pub(crate) async fn check(&self, text: &Located<String>) -> Result<()> {
         if !template::has_tags(text) {
-            self.find(&ToolLine::parse(text)?, &text.span).await?;
+            let found = async { self.find(&ToolLine::parse(text)?, &text.span).await }.await;
+            // A place would quote the line, and someone may have written a password in it.
+            let place = |fault: Diagnostic| match text.to_uppercase().contains("-PASS") {
+                true => fault.unplaced().with_note(format!("in {}", text.span.path())),
+                false => fault,
+            };
+            found.map_err(place)?;
         }
         Ok(())
     }

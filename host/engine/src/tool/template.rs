@@ -3,7 +3,7 @@
 use eltra_plugin::{Attributes, attributes};
 use eltra_project::{Diagnostic, Kind, Located, Schema, Span};
 use eltra_repository::Step;
-use eltra_sql::{Name, Sql, Technology, Value};
+use eltra_sql::{Name, Number, Sql, Technology, Value};
 
 use crate::Result;
 use crate::runner::{Runner, unrenderable};
@@ -77,7 +77,10 @@ impl Runner<'_, '_> {
             let rest = code.trim_start_matches(|letter: char| letter.is_alphanumeric() || letter == '_');
             count += 1;
             let (name, data) = (format!("ELTRA_PRINTED_{count}"), [data, &code[..code.len() - rest.len()]].concat());
-            self.variables.declare(&name, Kind::Text, Some(Value::Text(data)));
+            // The interpreter hands a negative number over as data.
+            let negative = Number::parse(&data)
+                .filter(|_| data.parse::<f64>().is_ok_and(|number| number < 0.0 && number.to_string() == data));
+            self.variables.take_from_row(&name, negative.map_or(Value::Text(data), Value::Number))?;
             value += &format!("#{name}{rest}");
         }
         Ok(Located { value, span: span.clone() })

@@ -83,6 +83,21 @@ impl Client {
         self.perform(Call::Execute(statement)).await
     }
 
+    /// In order, and one by one where the connector lacks the call. An error's `row` is the statement that failed.
+    pub async fn execute_all(&mut self, statements: Vec<String>) -> Result<u64> {
+        if statements.len() > 1 {
+            match self.perform(Call::ExecuteAll(wire::Names { names: statements.clone() })).await {
+                Err(error) if error.class() == Class::Unsupported && error.row.is_none() => {}
+                done => return done,
+            }
+        }
+        let mut rows = 0;
+        for (statement, position) in statements.into_iter().zip(0..) {
+            rows += self.execute(statement).await.map_err(|error| error.in_row(position))?;
+        }
+        Ok(rows)
+    }
+
     pub async fn begin(&mut self) -> Result<()> {
         self.perform(Call::Begin(wire::Empty {})).await.map(drop)
     }

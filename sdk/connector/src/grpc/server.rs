@@ -165,6 +165,7 @@ async fn answer(
         Some(Call::Arrivals(wire::Await { table: Some(table), archived })) => {
             Answer::Arrivals(wire::Arrivals { files: connection.arrivals(&Lookup::decode(table), archived).await? })
         }
+        Some(Call::ExecuteAll(statements)) => done(connection.execute_all(&statements.names).await?),
         Some(Call::TakesCsv(_)) => done(connection.takes_csv().await?.into()),
         Some(Call::Archive(table)) => connection.archive(&Lookup::decode(table)).await.map(|()| done(0))?,
         Some(Call::ShareSnapshot(_)) => Answer::Names(wire::Names { names: vec![connection.share_snapshot().await?] }),

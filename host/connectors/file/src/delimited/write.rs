@@ -14,8 +14,11 @@ use crate::write::{Encoder, Slot, Writing};
 pub(crate) fn is_usual(table: &FileTable, name: &str) -> bool {
     let Options { delimiter, record_separator, null, date_format, quote, encoding, decimal, header, .. } =
         &table.options;
-    let is_unset = [delimiter, record_separator, null, date_format].iter().all(|option| option.is_none());
-    is_unset
+    let is_default = |option: &Option<String>, default: &str| option.as_deref().is_none_or(|own| own == default);
+    is_default(delimiter, ",")
+        && is_default(record_separator, "\n")
+        && null.is_none()
+        && date_format.is_none()
         && quote.is_none()
         && encoding.is_none()
         && decimal.is_none()
