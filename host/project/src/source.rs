@@ -29,7 +29,9 @@ impl SourceFile {
             return Err(unreadable(format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
         }
         let text = std::fs::read_to_string(path).map_err(|error| unreadable(error.to_string()))?;
-        Ok(Self::new(shown, &text))
+        // TOML would keep Windows' line ends within a string, where a shell takes them for letters.
+        let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+        Ok(Self::new(shown, &if is_toml { text.replace("\r\n", "\n") } else { text }))
     }
 
     /// Keeps diagnostics from quoting the lines that might hold one.
