@@ -91,7 +91,7 @@ fn only_names_change_in_the_authors_text() {
     for (text, sql) in [
         ("select EMP.\"Name\", 'it''s', 0x10 from src.EMP;", "select `emp`.`name`, 'it''s', 0x10 from w0 as `emp`"),
         ("select *, _line from src.emp e", "select `e`.`id`, `e`.`name`, `e`.`dept`, `e`.`sal`, `_line` from w0 e"),
-        ("select 1 from dual", "select 1 from (select 'X' as dummy) as dual"),
+        ("select 1 from dual", "select 1 from (select 'X' as dummy) as `dual`"),
         (
             "select 1 from src.t where exists (select from dw.t where dw.t.id = src.t.id)",
             "select 1 from w0 as `src.t` where exists (select from w1 as `dw.t` where `dw.t`.`id` = `src.t`.`id`)",
