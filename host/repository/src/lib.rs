@@ -65,7 +65,7 @@ impl Repository {
             .busy_timeout(PATIENCE)
             .connect()
             .await?;
-        migrator().run(&mut connection).await.map_err(|error| match error {
+        migrator(&MIGRATIONS).run(&mut connection).await.map_err(|error| match error {
             MigrateError::VersionMissing(_) => Error::Newer,
             other => Error::Migration(other),
         })?;
@@ -77,8 +77,8 @@ impl Repository {
     }
 }
 
-fn migrator() -> Migrator {
-    let migrations = MIGRATIONS.into_iter().zip(1..).map(|((name, sql), version)| {
+fn migrator(all: &[(&'static str, &'static str)]) -> Migrator {
+    let migrations = all.iter().copied().zip(1..).map(|((name, sql), version)| {
         Migration::new(version, name.into(), MigrationType::Simple, SqlStr::from_static(sql), false)
     });
     Migrator::with_migrations(migrations.collect())

@@ -46,3 +46,20 @@ async fn a_repository_of_a_later_format_is_refused() {
     repository.close().await.unwrap();
     assert!(matches!(Repository::open(folder.path()).await, Err(Error::Newer)));
 }
+
+#[tokio::test]
+async fn a_repository_of_the_first_format_keeps_its_sessions() {
+    use sqlx::ConnectOptions;
+
+    let folder = tempfile::tempdir().unwrap();
+    let options = sqlx::sqlite::SqliteConnectOptions::new().filename(folder.path().join("repository.db"));
+    let mut old = options.create_if_missing(true).connect().await.unwrap();
+    crate::migrator(&crate::MIGRATIONS[..1]).run(&mut old).await.unwrap();
+    let insert =
+        "insert into session (name, context, owner, status, started, inserts) values ('a', 'dev', '', 'done', 0, 7)";
+    sqlx::query(insert).execute(&mut old).await.unwrap();
+    sqlx::Connection::close(old).await.unwrap();
+
+    let session = Repository::open(folder.path()).await.unwrap().session(1).await.unwrap().unwrap();
+    assert_eq!((session.name.as_str(), session.outcome.counts.inserts, session.parent), ("a", 7, None));
+}
