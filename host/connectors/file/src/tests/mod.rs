@@ -113,6 +113,9 @@ impl Fixture {
         self.runtime.block_on(async {
             let columns = session.catalog(lookup).await?.columns;
             let columns: Vec<Column> = columns.into_iter().filter(|column| !column.name.starts_with('_')).collect();
+            if columns.is_empty() {
+                return Err(crate::options::invalid("the host reads no table that has no columns"));
+            }
             let tally = session.read(Source::Table(Box::new(lookup.clone())), columns.clone(), &mut batches).await?;
             Ok((batches.rows(columns.len()), tally))
         })
