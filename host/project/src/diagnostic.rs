@@ -156,7 +156,7 @@ impl Diagnostic {
 }
 
 /// Blots out pieces of the secret too, since a message may cut, wrap or escape what it quotes, in either case.
-fn redact(text: &str, secrets: &[String]) -> String {
+pub fn redact(text: &str, secrets: &[String]) -> String {
     let (folded, mut hidden) = (text.to_ascii_lowercase(), vec![false; text.len()]);
     for secret in secrets.iter().filter(|secret| !secret.is_empty()).map(|secret| secret.to_ascii_lowercase()) {
         let length = secret.len().min(SHORTEST_PIECE);

@@ -24,7 +24,7 @@ mod variables;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-pub use diagnostic::{Details, Diagnostic, Faults, Origin};
+pub use diagnostic::{Details, Diagnostic, Faults, Origin, redact};
 pub use environment::Environment;
 pub use lexer::{Datastore, Token, Tokens, dotted_names};
 pub use mapping::{DEFAULT_CKM, DEFAULT_LKM, DEFAULT_RKM, Mapping, Setting};

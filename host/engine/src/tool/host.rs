@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use eltra_plugin::{Attributes, attributes};
-use eltra_project::{Diagnostic, Located, SETTINGS_FILE, Span, Variables};
+use eltra_project::{Diagnostic, Located, SETTINGS_FILE, Span, Variables, redact};
 use eltra_repository::{Repository, Session};
 use eltra_system::{Access, Batch, Exchange, Mail, Remote, Script};
 
@@ -54,7 +54,8 @@ impl<'h> Host<'h> {
                 let [folder, output, errors] = ["folder", "output", "errors"].map(|key| arguments.text(key));
                 let [appends, waits] = ["append", "wait"].map(|key| arguments.is_on(key));
                 let script = Script { pieces: self.pieces(text("command"))?, folder, output, errors, appends, waits };
-                let printed = script.run(&self.access()?).await.map_err(refused)?;
+                let printed =
+                    redact(&script.run(&self.access()?).await.map_err(refused)?, &self.all_variables.secrets());
                 Ok(attributes!["remark" => Some(printed).filter(|printed| !printed.is_empty())])
             }
             "mail.send" => {

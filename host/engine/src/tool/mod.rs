@@ -8,7 +8,7 @@ mod unload;
 
 use eltra_plugin::Attributes;
 use eltra_plugin::tool::{Outcome, Tool};
-use eltra_project::{Diagnostic, Faults, Located, Span, ToolLine, Variables};
+use eltra_project::{Diagnostic, Faults, Located, Span, ToolLine, Variables, redact};
 use eltra_repository::Repository;
 use eltra_sandbox::{Sandbox, Toolbox};
 use tokio::sync::OnceCell;
@@ -108,8 +108,7 @@ impl Runner<'_, '_> {
         });
         let answer = answer.await.map_err(|fault| fault.or_at(&text.span).redacted(&secrets))?;
         let rows = answer.count("rows");
-        let remark =
-            answer.text("remark").map(|text| Diagnostic::failed("tool", text).redacted(&secrets).message.clone());
+        let remark = answer.text("remark").map(|text| redact(text, &secrets));
         if task.is_some() {
             self.end(rows, remark.as_deref()).await?;
         }
