@@ -1,6 +1,8 @@
 //! Variables and sequences: the values that come from a server or the repository, and those that go there.
 
-use eltra_project::{Context, Diagnostic, Faults, History, Keeper, Sequence, Settings, SourceQuery, Variables};
+use eltra_project::{
+    Context, Diagnostic, Faults, History, Keeper, Located, Sequence, Settings, SourceQuery, Variables,
+};
 use eltra_repository::{Repository, SessionLog};
 use eltra_sql::{Name, Number, Sql, TableName, Technology, Value, fact, sql};
 
@@ -129,11 +131,11 @@ impl Engine<'_> {
                 let number = move |step: i64| Number::parse(&(first + step * increment).to_string()).map(Value::Number);
                 Ok(Box::new((0..count.cast_signed()).filter_map(number)))
             }
-            Keeper::Server { on, .. } => {
+            Keeper::Server { on, native } => {
                 let draw = async |runner: &mut Runner<'_, '_>| {
                     let link = runner.servers.of(self.context.schema_at(on)?, Access::Autocommit).await?;
                     let query =
-                        sql!("select {next} as drawn", next = next_value(sequence, self.context, link.technology())?);
+                        sql!("select {next} as drawn", next = next_value(on, native, self.context, link.technology())?);
                     Ok(runner.first_row(&link, &query).await?.map(|(_, rows)| value_of(rows.cell(0, 0))))
                 };
                 Ok(Box::new(Runner::new(self, Variables::default(), Mode::Amend).supervise(draw).await?.into_iter()))
@@ -143,10 +145,12 @@ impl Engine<'_> {
 }
 
 /// The expression by which a server draws from a native sequence.
-pub(crate) fn next_value(sequence: &Sequence, context: &Context, technology: &Technology) -> Result<Sql> {
-    let Keeper::Server { on, native } = &sequence.keeper else {
-        return Ok(Sql::variable(Sequence::row_variable(&sequence.variable())));
-    };
+pub(crate) fn next_value(
+    on: &Located<String>,
+    native: &Located<String>,
+    context: &Context,
+    technology: &Technology,
+) -> Result<Sql> {
     let name = technology.fold(&Name::unquoted(&native.value));
     let name = sql!("{name}", name = TableName { schema: context.schema_at(on)?.physical.clone(), name });
     let text = Value::Text(name.render(technology).map_err(unrenderable)?);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use eltra_sql::{Name, Value};
 
 use crate::section::{self, Literal, Section};
+use crate::variables::undeclared;
 use crate::{
     Address, Declaration, Diagnostic, Environment, Faults, Located, Sequence, Server, SourceFile, Span, Variables,
 };
@@ -21,6 +22,7 @@ pub struct Settings {
 }
 
 /// Where each logical schema is.
+#[derive(Clone)]
 pub struct Context {
     pub name: String,
     pub schemas: Vec<Schema>,
@@ -118,10 +120,10 @@ impl Settings {
     }
 
     pub fn declaration(&self, name: &str) -> Result<&Declaration, Diagnostic> {
-        self.declarations.iter().find(|declaration| declaration.name == name).ok_or_else(|| {
-            Diagnostic::invalid("unknown-variable", format!("eltra.toml declares no variable `{name}`"))
-                .suggesting(name, self.declarations.iter().map(|declaration| &declaration.name))
-        })
+        self.declarations
+            .iter()
+            .find(|declaration| declaration.name == name)
+            .ok_or_else(|| undeclared(name, self.declarations.iter().map(|declaration| &declaration.name)))
     }
 }
 

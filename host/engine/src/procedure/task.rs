@@ -185,13 +185,13 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
         // The server itself draws from its own sequences, for each row that a statement touches.
         let mut native = Vec::new();
         for sequence in &runner.engine.project.settings.sequences {
-            if let Keeper::Server { on, .. } = &sequence.keeper
+            if let Keeper::Server { on, native: own } = &sequence.keeper
                 && runner.variables.is_bound(&sequence.variable(), &self.task.command)
                 && link.is_at(&context.schema_at(on)?.server.address(&runner.engine.environment)?)
             {
                 let name = Sequence::row_variable(&sequence.variable());
                 runner.variables.declare(&name, Kind::Number, Some(Value::Null));
-                native.push((Fragment::Variable(name), next_value(sequence, context, link.technology())?));
+                native.push((Fragment::Variable(name), next_value(on, own, context, link.technology())?));
             }
         }
         let expand = |sql: &mut Sql| {

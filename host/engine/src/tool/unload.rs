@@ -69,7 +69,7 @@ impl Host<'_> {
             (format!("models/{NAME}.sql"), model_text(&model)),
         ];
         let project = engine.project.with_files(files).map_err(first)?;
-        let mut context = engine.context.resolved(&Default::default());
+        let mut context = engine.context.clone();
         context.schemas.push(Schema {
             name: NAME.into(),
             server: Server::of_url("file:.", None).into(),

@@ -3,7 +3,7 @@
 use chrono::{NaiveDate, TimeDelta};
 use eltra_sql::{Name, Value};
 
-use super::{Kind, Role, Variable, Variables, mistyped};
+use super::{Kind, Role, Variable, Variables, mistyped, undeclared};
 use crate::{Diagnostic, Literal, Located, Setting};
 
 impl Variables {
@@ -89,9 +89,8 @@ impl Variables {
     }
 
     pub fn declared(&self, name: &str) -> Result<&Variable, Diagnostic> {
-        self.get(name).filter(|variable| variable.role == Role::Declared).ok_or_else(|| {
-            Diagnostic::invalid("unknown-variable", format!("eltra.toml declares no variable `{name}`"))
-                .suggesting(name, self.names().filter(|name| self.is_declared(name)))
-        })
+        self.get(name)
+            .filter(|variable| variable.role == Role::Declared)
+            .ok_or_else(|| undeclared(name, self.names().filter(|name| self.is_declared(name))))
     }
 }

@@ -21,6 +21,10 @@ const BUILT_IN: [(&str, Kind); 4] = [
     (Variables::FULL, Kind::Boolean),
 ];
 
+pub(crate) fn undeclared(name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Diagnostic {
+    Diagnostic::invalid("unknown-variable", format!("eltra.toml declares no variable `{name}`")).suggesting(name, known)
+}
+
 fn mistyped(name: &str, expected: &str) -> Diagnostic {
     Diagnostic::invalid("invalid-variable", format!("the value of `{name}` must be {expected}"))
 }
