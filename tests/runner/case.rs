@@ -8,13 +8,13 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use eltra_test_servers::{find_program, free_port};
+use eltra_test_servers::{cache, find_program, free_port};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::helpers;
 use crate::servers::Servers;
 
-const TIMEOUT: Duration = Duration::from_secs(180);
+const TIMEOUT: Duration = Duration::from_secs(600);
 /// Follows each command's output, with its exit status.
 const END: char = '\x1e';
 
@@ -70,7 +70,17 @@ impl Case {
         shell.args(["-o", "pipefail"]).arg(folder.join("script")).current_dir(&project).process_group(0);
         shell.stdin(Stdio::null()).stderr(output.try_clone()?).stdout(output);
         shell
-            .env("PATH", format!("{}:{}", link_programs(folder)?, std::env::var("PATH")?))
+            .env(
+                "PATH",
+                format!(
+                    "{}:{}:{}",
+                    link_programs(folder)?,
+                    cache().join("servers/python/bin").display(),
+                    std::env::var("PATH")?
+                ),
+            )
+            .env("CARGO_TARGET_DIR", cache().join("plugin-target"))
+            .envs(Some(("RUSTC", cache().join("wasm-rust/bin/rustc"))).filter(|(_, rustc)| rustc.exists()))
             .env("TZ", "America/St_Johns")
             .env("RUST_BACKTRACE", "0");
         shell.env("SRC", servers.create_database(source, folder)?).env("DW", servers.create_database(target, folder)?);
@@ -78,7 +88,10 @@ impl Case {
         shell.env("OTHER_PORT", free_port()?.to_string());
 
         for name in &self.needs {
-            shell.env(name.to_uppercase(), find_program(name).with_context(|| format!("{name} is not installed"))?);
+            shell.env(
+                name.to_uppercase().replace('-', "_"),
+                find_program(name).with_context(|| format!("{name} is not installed"))?,
+            );
         }
         let (mut shell, start) = (shell.spawn()?, Instant::now());
         while shell.try_wait()?.is_none() && start.elapsed() < TIMEOUT {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-pub(crate) const NAMES: [&str; 6] = ["dw", "src", "files", "load", "mapping", "await"];
+pub(crate) const NAMES: [&str; 7] = ["dw", "src", "files", "load", "mapping", "await", "plugin"];
 
 pub(crate) fn run_if_called_as_one() -> Option<Result<ExitCode>> {
     let arguments: Vec<String> = std::env::args().collect();
@@ -17,6 +17,7 @@ pub(crate) fn run_if_called_as_one() -> Option<Result<ExitCode>> {
         "files" => files(&arguments[0]),
         "load" => load(arguments),
         "mapping" => mapping(arguments),
+        "plugin" => install(&arguments[0], &arguments[1..]),
         "await" => await_task(&arguments[0]),
         _ => return None,
     };
@@ -79,6 +80,16 @@ fn mapping(arguments: &[String]) -> Result<()> {
     let [name, header @ .., select] = arguments else { anyhow::bail!("mapping NAME [HEADER LINE…] SELECT") };
     let text = format!("/*\ntarget = \"dw.{name}\"\n{}\n*/\n{select}\n", header.join("\n"));
     Ok(std::fs::write(format!("mappings/{name}.sql"), text)?)
+}
+
+/// Builds the plugin in a folder, and installs it.
+fn install(folder: &str, arguments: &[String]) -> Result<()> {
+    let file = format!("{folder}.wasm");
+    let succeeds = |command: &mut Command| command.stdout(Stdio::null()).status().is_ok_and(|status| status.success());
+    if succeeds(Command::new("eltra").args(["plugin", "build", folder, "-o", &file])) {
+        succeeds(Command::new("eltra").args(["plugin", "install", &file]).args(arguments));
+    }
+    Ok(())
 }
 
 fn await_task(name: &str) -> Result<()> {

@@ -24,6 +24,8 @@ pub(crate) const MAILPIT: Package = Package { program: "mailpit", debian: "mailp
 pub(crate) const OPENSSH: Package = Package { program: "sshd", debian: "openssh-server", conda: "openssh" };
 pub(crate) const OPENSSL: Package = Package { program: "openssl", debian: "openssl", conda: "openssl" };
 pub(crate) const CURL: Package = Package { program: "curl", debian: "curl", conda: "curl" };
+pub(crate) const REGISTRY: Package =
+    Package { program: "docker-registry", debian: "docker-registry", conda: "distribution" };
 pub(crate) const SHELLCHECK: Package = Package { program: "shellcheck", debian: "shellcheck", conda: "shellcheck" };
 pub(crate) const SQLITE: Package = Package { program: "sqlite3", debian: "sqlite3", conda: "sqlite" };
 
@@ -38,6 +40,22 @@ impl Package {
         find_program(self.program)
             .with_context(|| format!("{} was installed, but has no `{}`", self.debian, self.program))
     }
+}
+
+/// The folder of programs of a virtual environment that has `requirements.txt`.
+pub(crate) fn python_tools() -> Result<PathBuf> {
+    let (home, wanted) = (cache().join("servers/python"), crate::root().join("xtask/requirements.txt"));
+    let installed = home.join("requirements.txt");
+    if std::fs::read(&installed).ok() != Some(std::fs::read(&wanted)?) {
+        succeed(Command::new("python3").args(["-m", "venv"]).arg(&home))?;
+        succeed(
+            Command::new(home.join("bin/pip"))
+                .args(["install", "--quiet", "--disable-pip-version-check", "--requirement"])
+                .arg(&wanted),
+        )?;
+        std::fs::copy(wanted, installed)?;
+    }
+    Ok(home.join("bin"))
 }
 
 /// A `rustc` that can build for Wasm.

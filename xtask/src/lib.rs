@@ -2,6 +2,7 @@
 
 mod bench;
 mod install;
+mod lint;
 mod plugins;
 mod test;
 
@@ -36,7 +37,7 @@ pub fn run() -> Result<()> {
     match Task::parse() {
         Task::Plugins => plugins::rebuild(),
         Task::Test => test::run(),
-        Task::Lint => succeed(Command::new(install::SHELLCHECK.find_or_install()?).arg(root().join(".ci/run"))),
+        Task::Lint => lint::run(),
         Task::Fuzz { seconds } => {
             succeed(cargo("test --workspace --lib fuzz -- --nocapture").env("ELTRA_FUZZ_SECONDS", seconds.to_string()))
         }

@@ -2,16 +2,19 @@
 
 use anyhow::{Result, ensure};
 
-use crate::install::{CURL, MAILPIT, MARIADB, OPENSSH, OPENSSL, POSTGRES, wasm_compiler};
+use crate::install::{CURL, MAILPIT, MARIADB, OPENSSH, OPENSSL, POSTGRES, REGISTRY, python_tools, wasm_compiler};
 use crate::{cargo, plugins, succeed};
 
 pub(crate) fn run() -> Result<()> {
     let mut skipped = Vec::new();
-    for package in [POSTGRES, MARIADB, MAILPIT, OPENSSH, OPENSSL, CURL] {
+    for package in [POSTGRES, MARIADB, MAILPIT, OPENSSH, OPENSSL, CURL, REGISTRY] {
         if let Err(why) = package.find_or_install() {
             skipped.push(format!("the cases that need {}, listed above as ignored: {why:#}", package.program));
         }
     }
+    skipped.extend(
+        python_tools().err().map(|why| format!("the cases that need Python, listed above as ignored: {why:#}")),
+    );
     match wasm_compiler() {
         Ok(rustc) => plugins::PLUGINS.into_iter().try_for_each(|name| plugins::build(&rustc, name).map(drop))?,
         Err(why) => skipped.push(format!("building the plugins from source; the committed ones were tested: {why:#}")),

@@ -1,4 +1,4 @@
-//! Finds the connector for a server: built in, on a socket, or a program on the path.
+//! Finds the connector for a server: built in, on a socket, on another machine, or a program on the path.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -27,6 +27,7 @@ const BUILT_IN: [(&str, Make); 6] = [
     ("sqlite", || Arc::new(Sqlite)),
 ];
 
+const REMOTE: &str = "grpc";
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const START_POLL: Duration = Duration::from_millis(2);
 
@@ -51,7 +52,8 @@ impl Connectors {
 
     async fn child(&self, scheme: &str, program: &Path) -> Result<Endpoint, Diagnostic> {
         let mut children = self.children.lock().await;
-        if !children.contains_key(scheme) {
+        // One that has died is started again, for a retry or the next step.
+        if children.get_mut(scheme).is_none_or(|(_, child, _)| !matches!(child.try_wait(), Ok(None))) {
             let started = tokio::time::timeout(START_TIMEOUT, start(program)).await;
             let child = started.unwrap_or_else(|_| Err(std::io::Error::other("it did not open its socket in time")));
             let failed =
@@ -66,6 +68,7 @@ impl Connectors {
 impl eltra_engine::Connectors for Connectors {
     fn check(&self, address: &Address) -> Result<(), Diagnostic> {
         match built_in(&address.scheme) {
+            _ if address.scheme == REMOTE => Remote::of(address).map(drop),
             Err(unknown) if address.socket.is_none() && program(&address.scheme).is_none() => Err(unknown
                 .with_note(format!("it is not built in, and `eltra-connector-{}` is not on the path", address.scheme))),
             _ => Ok(()),
@@ -78,13 +81,44 @@ impl eltra_engine::Connectors for Connectors {
             return endpoint.map_err(|error| Diagnostic::failed("connection", error.to_string()));
         }
         match built_in(&address.scheme) {
+            _ if address.scheme == REMOTE => Remote::of(address)?.connect(&self.directory).await,
             Ok(connector) => Ok(Endpoint::in_process(connector)),
             Err(unknown) => self.child(&address.scheme, &program(&address.scheme).ok_or(unknown)?).await,
         }
     }
 
     fn embedded_engine(&self) -> Address {
-        Address { scheme: "sqlite".into(), url: SCRATCH_URL.into(), password: None, socket: None }
+        Address { scheme: "sqlite".into(), url: SCRATCH_URL.into(), password: None, socket: None, home: None }
+    }
+}
+
+/// `grpc://HOST:PORT?ca=FILE`, with the token as its password.
+struct Remote<'a> {
+    host: &'a str,
+    authority: Option<&'a str>,
+    token: &'a str,
+}
+
+impl<'a> Remote<'a> {
+    fn of(address: &'a Address) -> Result<Self, Diagnostic> {
+        let rest = address.url.strip_prefix("grpc://").unwrap_or_default();
+        let (place, query) = rest.split_once('?').map_or((rest, None), |(place, query)| (place, Some(query)));
+        let host = place.rsplit('@').next().unwrap_or_default().trim_end_matches('/');
+        let authority = query.and_then(|query| query.strip_prefix("ca="));
+        match &address.password {
+            Some(token) if !host.is_empty() && !host.contains('/') && query.is_some() == authority.is_some() => Ok(Self { host, authority, token }),
+            _ => Err(Diagnostic::invalid("invalid-url", "a remote connector needs a host, a port and a token")
+                .with_fix("write `url = \"grpc://HOST:PORT\"`, with `?ca=FILE` for a private authority, and `password = \"${TOKEN}\"`")),
+        }
+    }
+
+    async fn connect(self, directory: &Path) -> Result<Endpoint, Diagnostic> {
+        let failed = |why: String| Diagnostic::failed("connection", why);
+        let read = |file: &str| {
+            std::fs::read(directory.join(file)).map_err(|error| failed(format!("cannot read {file}: {error}")))
+        };
+        let endpoint = Endpoint::remote(self.host, self.authority.map(read).transpose()?, self.token).await;
+        endpoint.map_err(|error| failed(error.to_string()))
     }
 }
 

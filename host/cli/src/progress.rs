@@ -52,6 +52,11 @@ impl Bar {
         }
     }
 
+    /// Takes the line away while something is printed.
+    pub(crate) fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
+        self.bar.suspend(print)
+    }
+
     pub(crate) fn clear(&self) {
         self.ticker.abort();
         self.bar.finish_and_clear();

@@ -20,7 +20,7 @@ pub use binding::{Binding, Expects, Origin, Output, Relation, SourceColumn, Use}
 pub use expand::{QUERIES, QueryFinder, expand};
 pub use filter::{Comparison, Filter};
 pub use query::Query;
-pub use script::{Statement, statements};
+pub use script::{Statement, may_define, statements};
 
 #[cfg(test)]
 mod tests;

@@ -112,9 +112,16 @@ impl Statement {
         Self {
             sql: tokens.sql(0..length),
             insert: row.map(|row| (tokens.sql(0..row), tokens.sql(row..length))),
-            may_define: !is(0, &ON_ROWS) && !is(1, &["temporary"]),
+            may_define: may_define(&list.iter().take(2).map(|token| token.kind.to_string()).collect::<Vec<_>>()),
         }
     }
+}
+
+/// Of a statement that starts with these words.
+pub fn may_define(words: &[impl AsRef<str>]) -> bool {
+    let is =
+        |index: usize, wanted: &str| words.get(index).is_some_and(|word| word.as_ref().eq_ignore_ascii_case(wanted));
+    !ON_ROWS.iter().any(|word| is(0, word)) && !is(1, "temporary")
 }
 
 fn is_one_bracket(tokens: &[Token]) -> bool {

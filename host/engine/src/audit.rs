@@ -61,8 +61,8 @@ impl Step for Audit<'_> {
     async fn run(&mut self, runner: &mut Runner<'_, '_>) -> Result<Option<Diagnostic>> {
         let (engine, datastore) = (runner.engine, &self.datastore);
         let (mut schema, span) = (engine.schema_of(datastore)?.clone(), &datastore.span);
-        let lkm = KnowledgeModule::standard(engine.plugins, Kind::Lkm, DEFAULT_LKM, span)?;
-        let ckm = KnowledgeModule::standard(engine.plugins, Kind::Ckm, DEFAULT_CKM, span)?;
+        let lkm = KnowledgeModule::plain(engine, Kind::Lkm, DEFAULT_LKM, span, &[]).await?;
+        let ckm = KnowledgeModule::plain(engine, Kind::Ckm, DEFAULT_CKM, span, &[]).await?;
         let (loader, model) =
             (Loader::new(&lkm, &[]), engine.model_of(&schema, &Name::unquoted(&datastore.name.text), self.variables)?);
         let (home, link) = (
@@ -96,8 +96,7 @@ impl Step for Audit<'_> {
             target,
             target_exists: true,
             rules,
-            now: Control::now(),
-            ..Mapping::default()
+            ..crate::load::about(&schema)
         };
         let control = Control { ckm: &ckm, loader: &loader, mapping, schema: &schema, model: model.as_ref() };
         let mut schedule =

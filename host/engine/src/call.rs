@@ -1,6 +1,6 @@
 //! Runs or simulates an object of any kind.
 
-use eltra_project::{Faults, Object, Variables};
+use eltra_project::{Faults, Object, Setting, Variables};
 use eltra_repository::{Repository, SessionLog};
 
 use crate::job::Job;
@@ -15,7 +15,15 @@ pub struct Call<'c> {
     pub name: &'c str,
     /// Each `NAME=VALUE`, of a variable or a procedure's option.
     pub assignments: &'c [String],
+    /// The same as a file has them.
+    pub with: &'c [Setting],
     pub is_full: bool,
+}
+
+impl<'c> Call<'c> {
+    pub fn new(name: &'c str) -> Self {
+        Self { name, assignments: &[], with: &[], is_full: false }
+    }
 }
 
 impl Engine<'_> {
@@ -94,6 +102,7 @@ impl Engine<'_> {
         let (object, mut variables) = self.object(call.name, &self.variables)?;
         variables.set_full(call.is_full);
         call.assignments.iter().try_for_each(|assignment| variables.assign(assignment))?;
+        call.with.iter().try_for_each(|setting| variables.apply(setting, &self.variables))?;
         Ok((object, variables))
     }
 

@@ -29,6 +29,16 @@ impl Engine<'_> {
                 None => {}
             }
         }
+        for trial in faults.keep(self.project.trials()).unwrap_or_default().into_values() {
+            faults.keep(
+                trial.and_then(|trial| {
+                    self.object(&trial.run, &variables).map_err(|faults| faults.or_at(&trial.run.span))
+                }),
+            );
+        }
+        for entry in faults.keep(self.plugins.entries()).into_iter().flatten() {
+            faults.keep(self.plugins.bytes(entry));
+        }
         if online {
             self.simulate_all(&mut jobs, &mut faults).await;
         } else {

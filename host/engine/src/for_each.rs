@@ -23,14 +23,14 @@ impl<'a> Engine<'a> {
         let mapping = self.project.mapping(file)?;
         let Some(for_each) = &mapping.for_each else {
             let mapping = if only.is_some() { self.project.mapping(name)? } else { mapping };
-            return Ok(vec![Job::new(self, name.into(), mapping, variables.clone())?]);
+            return Ok(vec![Job::new(self, name.into(), mapping, variables.clone()).await?]);
         };
-        let job = |table: &str| {
+        let job = async |table: &str| {
             let mut variables = variables.clone();
             variables.declare(TABLE, Kind::Identifier, Some(table.into()));
-            Job::new(self, format!("{file}/{table}"), self.project.mapping(file)?, variables)
+            Job::new(self, format!("{file}/{table}"), self.project.mapping(file)?, variables).await
         };
-        let ((schema, pattern), sample) = (self.parse_pattern(for_each)?, job("table")?);
+        let ((schema, pattern), sample) = (self.parse_pattern(for_each)?, job("table").await?);
         if !online {
             return Ok(vec![sample]);
         }
@@ -52,7 +52,11 @@ impl<'a> Engine<'a> {
                 return Err(fault.with_fix("leave them out of the pattern, and give each a mapping of its own").into());
             }
         }
-        chosen.into_iter().map(|table| job(table)).collect()
+        let mut jobs = Vec::new();
+        for table in chosen {
+            jobs.push(job(table).await?);
+        }
+        Ok(jobs)
     }
 
     fn parse_pattern(&self, text: &Located<String>) -> Result<(&'a Schema, Pattern)> {
@@ -87,7 +91,8 @@ impl<'a> Engine<'a> {
             link.call(async |client| client.list(schema.physical.clone()).await).await
         };
         let mut tables = Runner::new(self, self.variables.clone(), Mode::Query).supervise(list).await?;
-        tables.retain(|table| !kept::is_kept(self.plugins, table));
+        let patterns = self.plugins.kept_tables().await?;
+        tables.retain(|table| !kept::is_kept(&patterns, table));
         tables.sort();
         tables.dedup();
         Ok(tables)

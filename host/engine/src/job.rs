@@ -8,8 +8,8 @@ use eltra_project::{
 use eltra_sql::Name;
 
 use crate::incremental::{Delivery, Watermark, check_removals};
-use crate::modules::KnowledgeModule;
-use crate::{Engine, Result, options};
+use crate::modules::{KnowledgeModule, options};
+use crate::{Engine, Result};
 
 /// The grammar to lex by until a server has named its own.
 pub(crate) const ANY_SYNTAX: &str = "generic";
@@ -37,7 +37,7 @@ pub(crate) struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    pub(crate) fn new(
+    pub(crate) async fn new(
         engine: &Engine<'a>,
         name: String,
         mapping: Mapping,
@@ -55,9 +55,15 @@ impl<'a> Job<'a> {
         let target = faults.keep(Datastore::parse(target, &variables));
         let target_schema = target.as_ref().and_then(|target| faults.keep(engine.schema_of(target)));
         let staging = mapping.staging.as_ref().and_then(|name| faults.keep(engine.context.schema_at(name)));
-        let [ikm, lkm, ckm] = [(Kind::Ikm, &mapping.ikm), (Kind::Lkm, &mapping.lkm), (Kind::Ckm, &mapping.ckm)]
-            .map(|(kind, name)| faults.keep(KnowledgeModule::find(engine.plugins, kind, name)));
         let draft = faults.keep(engine.parse_offline(&mapping.select, &variables, mapping.home.as_ref()));
+        let sources = draft.iter().flat_map(|draft| &draft.sources).filter_map(|source| engine.schema_of(source).ok());
+        let schemas: Vec<&Schema> = sources.chain(target_schema).chain(staging).collect();
+        let mut find = async |kind, name| faults.keep(KnowledgeModule::find(engine, kind, name, &schemas).await);
+        let (ikm, lkm, ckm) = (
+            find(Kind::Ikm, &mapping.ikm).await,
+            find(Kind::Lkm, &mapping.lkm).await,
+            find(Kind::Ckm, &mapping.ckm).await,
+        );
         let watermark = faults.keep(Watermark::of(&mapping, &variables, draft.as_ref())).flatten();
         let consumed = faults.keep(Delivery::source(engine, &mapping, &variables, draft.as_ref())).flatten();
         let (Some(mut ikm), Some(mut lkm), Some(mut ckm)) = (ikm, lkm, ckm) else { return Err(faults) };

@@ -2,7 +2,6 @@
 
 use eltra_connector::Lookup;
 use eltra_project::Schema;
-use eltra_sandbox::Plugin;
 use eltra_sql::{Name, Table, TableName};
 
 use crate::Result;
@@ -32,9 +31,9 @@ pub(crate) async fn find(runner: &Runner<'_, '_>, link: &Link, schema: &Schema, 
     look().await
 }
 
-pub(crate) fn is_kept(plugins: &[Plugin], table: &str) -> bool {
-    let patterns = plugins.iter().flat_map(|plugin| &plugin.manifest.modules).flat_map(|module| &module.keeps);
-    patterns.map(String::as_str).chain(POSITION_TABLES).any(|pattern| match pattern.split_once(TARGET) {
+/// `patterns` are those of the modules.
+pub(crate) fn is_kept(patterns: &[&str], table: &str) -> bool {
+    patterns.iter().copied().chain(POSITION_TABLES).any(|pattern| match pattern.split_once(TARGET) {
         Some((start, end)) => table.starts_with(start) && table.ends_with(end),
         None => table == pattern,
     })

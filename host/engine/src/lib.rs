@@ -17,10 +17,10 @@ mod feed;
 mod for_each;
 mod incremental;
 mod job;
+mod journal;
 mod kept;
 mod load;
 mod modules;
-mod options;
 mod package;
 mod parts;
 mod procedure;
@@ -33,11 +33,13 @@ mod session;
 mod spool;
 mod state;
 mod tool;
+mod trial;
+mod uses;
 
 pub use call::Call;
 pub use copy::{Copying, End, Existing};
+use eltra_plugins::Library;
 use eltra_project::{Context, Diagnostic, Environment, Project, Variables};
-use eltra_sandbox::Plugin;
 pub use incremental::{Position, PositionChange};
 pub use query::RowHandler;
 pub use runner::{Progress, Statement};
@@ -45,7 +47,7 @@ pub use servers::Connectors;
 pub use session::Report;
 pub use state::{restore_variables, store_variable};
 use tokio_util::sync::CancellationToken;
-pub use tool::Tools;
+pub use trial::Verdict;
 
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
@@ -57,8 +59,9 @@ pub struct Engine<'a> {
     pub context: &'a Context,
     pub environment: Environment,
     pub variables: Variables,
-    pub plugins: &'a [Plugin],
-    pub tools: &'a Tools,
+    pub plugins: &'a Library,
+    /// Whether tools are run. A test leaves them out, since no scratch copy stands between them and the world.
+    pub acts_on_world: bool,
     /// The step of a package that came before the running one.
     pub previous: Option<std::rc::Rc<eltra_repository::Step>>,
     pub connectors: &'a dyn Connectors,

@@ -54,7 +54,7 @@ pub(crate) struct Opened {
 }
 
 pub(crate) async fn open(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span) -> Result<Opened> {
-    let lkm = KnowledgeModule::standard(runner.engine.plugins, Kind::Lkm, DEFAULT_LKM, span)?;
+    let lkm = KnowledgeModule::plain(runner.engine, Kind::Lkm, DEFAULT_LKM, span, &[]).await?;
     let loader = Loader::new(&lkm, &[]);
     let (staging, mut select) = bound(runner, &loader, schema, span).await?;
     let (link, source, columns, names) = if let Some(feed) = select.straight_feed(&staging) {
@@ -73,7 +73,7 @@ pub(crate) async fn open(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span
 
 /// The names and the types of its results.
 pub(crate) async fn describe(runner: &mut Runner<'_, '_>, schema: &Name, span: &Span) -> Result<Vec<Column>> {
-    let lkm = KnowledgeModule::standard(runner.engine.plugins, Kind::Lkm, DEFAULT_LKM, span)?;
+    let lkm = KnowledgeModule::plain(runner.engine, Kind::Lkm, DEFAULT_LKM, span, &[]).await?;
     let loader = Loader::new(&lkm, &[]);
     let (_, mut select) = bound(runner, &loader, schema, span).await?;
     results(runner, &loader, &mut select).await

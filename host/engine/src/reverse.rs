@@ -20,7 +20,12 @@ const LAYOUT_OPTIONS: [&str; 3] = ["option.start", "option.width", "option.recor
 
 impl Engine<'_> {
     /// A table that cannot be described is among the faults, and stops no other.
-    pub async fn reverse(&self, schema: &str, pattern: Option<&str>) -> Result<(Vec<Revision>, Faults), Faults> {
+    pub async fn reverse(
+        &self,
+        schema: &str,
+        pattern: Option<&str>,
+        rkm: Option<&str>,
+    ) -> Result<(Vec<Revision>, Faults), Faults> {
         let schema = self.context.schema(&Name::unquoted(schema))?;
         let malformed = |error: glob::PatternError| {
             Diagnostic::invalid("invalid-name", format!("the pattern is not valid: {}", error.msg))
@@ -37,8 +42,8 @@ impl Engine<'_> {
             let fault = Diagnostic::failed(MISSING_TABLE, format!("no table of `{}` matches `{pattern}`", schema.name));
             return Err(fault.suggesting(pattern, all.iter().map(|name| &name.text)).into());
         }
-        let rkm =
-            KnowledgeModule::standard(self.plugins, Kind::Rkm, DEFAULT_RKM, &Span::of_command_line(&schema.name))?;
+        let rkm = rkm.unwrap_or(DEFAULT_RKM);
+        let rkm = KnowledgeModule::plain(self, Kind::Rkm, rkm, &Span::of_command_line(rkm), &[schema]).await?;
         let earlier = self.project.reversed(&schema.name, &self.variables);
         let mut survey = Survey {
             engine: self,
@@ -54,7 +59,7 @@ impl Engine<'_> {
             let mut link = runner.servers.of(schema, Access::Read).await?;
             for name in &names {
                 (self.on_progress)(Progress::Started(&name.text));
-                if faults.keep(survey.add(&link, name, &all).await).is_none() {
+                if faults.keep(survey.add(runner, &link, name, &all).await).is_none() {
                     link = runner.servers.reconnect(&link).await?;
                 }
             }
@@ -108,7 +113,7 @@ struct Survey<'a> {
 }
 
 impl Survey<'_> {
-    async fn add(&mut self, link: &Link, name: &Name, all: &[Name]) -> Result<()> {
+    async fn add(&mut self, runner: &mut Runner<'_, '_>, link: &Link, name: &Name, all: &[Name]) -> Result<()> {
         let model =
             Name::unquoted(&name.text).find(self.models, |model| &model.name.text).one().filter(|_| !link.runs_sql());
         if model.is_some_and(|model| {
@@ -127,7 +132,7 @@ impl Survey<'_> {
         };
         let parts = Part::all_of(&table);
         if parts.is_empty() || (model.is_some() && !table.columns.is_empty()) {
-            return self.model(link, table, chosen).await;
+            return self.model(runner, link, table, chosen).await;
         }
         chosen.set(FILE_OPTION, table.facts.get(FILE_OPTION).unwrap_or_default());
         let has_model = |part: &Part<'_>| {
@@ -151,7 +156,7 @@ impl Survey<'_> {
                     reference.other_table.name.insert_str(0, &prefix);
                 }
             }
-            self.model(link, table, options).await?;
+            self.model(runner, link, table, options).await?;
         }
         Ok(())
     }
@@ -166,12 +171,23 @@ impl Survey<'_> {
         model.table.facts.clone().into_iter().filter(is_chosen).collect()
     }
 
-    async fn model(&mut self, link: &Link, target: Table, chosen: Facts) -> Result<()> {
-        let mapping =
-            Mapping { technology: link.technology().clone(), target, target_exists: true, ..Mapping::default() };
-        for task in self.rkm.plan(mapping, &[]).await? {
-            let Action::Model(mut table) = task.action else {
-                return Err(Diagnostic::failed("plugin", format!("task `{}` of an RKM is not a model", task.name)));
+    async fn model(&mut self, runner: &mut Runner<'_, '_>, link: &Link, target: Table, chosen: Facts) -> Result<()> {
+        let mapping = Mapping {
+            technology: link.technology().clone(),
+            rules: target.clone(),
+            target,
+            target_exists: true,
+            ..crate::load::about(self.schema)
+        };
+        for task in self.rkm.plan(runner, link, mapping.clone(), &[]).await? {
+            let mut table = match task.action {
+                Action::Model(table) => table,
+                Action::ModelText(text) => {
+                    parse_model(&runner.render_masked(&Default::default(), &text)?, &mapping.target)?
+                }
+                _ => {
+                    return Err(Diagnostic::failed("plugin", format!("task `{}` of an RKM is not a model", task.name)));
+                }
             };
             self.name_logical_schemas(&mut table);
             match self.found.iter().find(|other| Name::unquoted(&table.name.name).matches(&other.table.name.name)) {
@@ -210,4 +226,20 @@ impl Survey<'_> {
             reference.other_table.schema.is_some()
         });
     }
+}
+
+/// How a file is to be read stays as it was found, unless the statement says it.
+fn parse_model(statement: &str, found: &Table) -> Result<Table> {
+    let note = |faults| crate::job::first(faults).with_note(format!("in the RKM's model of `{}`", found.name.name));
+    let mut table = Model::of_text(statement).map_err(note)?.table;
+    let inherit = |own: &mut Facts, found: &Facts| {
+        let options = found.clone().into_iter().filter(|(key, _)| key.starts_with(fact::OPTION));
+        *own = options.chain(std::mem::take(own)).collect();
+    };
+    inherit(&mut table.facts, &found.facts);
+    for column in &mut table.columns {
+        found.column(&column.name).into_iter().for_each(|found| inherit(&mut column.facts, &found.facts));
+    }
+    table.name.schema.clone_from(&found.name.schema);
+    Ok(table)
 }

@@ -63,6 +63,10 @@ impl Link {
         &self.0.name
     }
 
+    pub(crate) fn identity(&self) -> &str {
+        &self.0.identity
+    }
+
     pub(crate) fn is_at(&self, address: &Address) -> bool {
         self.0.addresses.borrow().contains(address)
     }
@@ -249,6 +253,7 @@ impl<'a> Servers<'a> {
             password: address.password.clone(),
             directory: self.engine.project.root.clone(),
             read_only: access == Access::Read,
+            schema: address.home.clone(),
         };
         let endpoint = self.engine.connectors.endpoint(&address).await?;
         let client = Client::open(&endpoint, server).await.map_err(|error| fault(name, &address, error))?;

@@ -214,6 +214,10 @@ impl Faults {
         result.map_err(|faults| faults.into().0.into_iter().for_each(|fault| self.push(fault))).ok()
     }
 
+    pub fn or_at(self, span: &Span) -> Self {
+        Self(self.0.into_iter().map(|fault| fault.or_at(span)).collect())
+    }
+
     /// The value, if there was no fault.
     pub fn or<T>(self, value: T) -> Result<T, Self> {
         if self.0.is_empty() { Ok(value) } else { Err(self) }

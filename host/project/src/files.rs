@@ -7,6 +7,7 @@ use walkdir::WalkDir;
 
 use crate::{Diagnostic, SourceFile};
 
+#[derive(Clone, Default)]
 pub(crate) struct Files {
     pub(crate) in_memory: BTreeMap<PathBuf, String>,
     /// Whether those on disk count too.
@@ -14,6 +15,11 @@ pub(crate) struct Files {
 }
 
 impl Files {
+    pub(crate) fn with(mut self, root: &Path, texts: impl IntoIterator<Item = (String, String)>) -> Self {
+        self.in_memory.extend(texts.into_iter().map(|(path, text)| (root.join(path), text)));
+        self
+    }
+
     pub(crate) fn read(&self, root: &Path, path: &Path) -> Result<SourceFile, Diagnostic> {
         let shown = path.strip_prefix(root).unwrap_or(path).display().to_string();
         match self.in_memory.get(path) {

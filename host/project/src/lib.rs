@@ -8,10 +8,12 @@
 mod diagnostic;
 mod environment;
 mod files;
+mod grant;
 mod lexer;
 mod mapping;
 mod model;
 pub mod package;
+pub mod plugin;
 pub mod procedure;
 mod section;
 mod sequence;
@@ -19,6 +21,7 @@ mod server;
 mod settings;
 mod source;
 mod tool_line;
+pub mod trial;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -26,6 +29,7 @@ use std::path::{Path, PathBuf};
 
 pub use diagnostic::{Details, Diagnostic, Faults, Origin, redact};
 pub use environment::Environment;
+pub use grant::Grant;
 pub use lexer::{Datastore, Token, Tokens, dotted_names};
 pub use mapping::{DEFAULT_CKM, DEFAULT_LKM, DEFAULT_RKM, Mapping, Setting};
 pub use model::{Found, Macro, Model, Models, Revision, View, model_text};
@@ -40,6 +44,7 @@ pub use tool_line::ToolLine;
 pub use variables::{Declaration, History, Kind, Variable, Variables, timestamp};
 
 use crate::files::Files;
+use crate::trial::Trial;
 
 pub const SETTINGS_FILE: &str = "eltra.toml";
 
@@ -69,6 +74,8 @@ pub struct Project {
     /// By name. More than one path is a fault, which shows when the name is used.
     objects: BTreeMap<String, Vec<(Folder, PathBuf)>>,
     files: Files,
+    /// Tables of files that are read from another file, whatever their models say of the format.
+    stand_ins: Vec<(Datastore, String)>,
 }
 
 impl Project {
@@ -84,22 +91,31 @@ impl Project {
     }
 
     pub fn open(root: PathBuf) -> Result<Self, Faults> {
-        Self::of(root, [], true)
+        Self::over_disk(root, [])
     }
 
     /// A project whose files are these texts, each under its path. Other paths in it start at `root`.
     pub fn in_memory(root: PathBuf, files: impl IntoIterator<Item = (String, String)>) -> Result<Self, Faults> {
-        Self::of(root, files, false)
+        Self::of(Files::default().with(&root, files), root)
+    }
+
+    /// The same, with those of `root` beside them.
+    pub fn over_disk(root: PathBuf, files: impl IntoIterator<Item = (String, String)>) -> Result<Self, Faults> {
+        Self::of(Files { on_disk: true, ..Files::default() }.with(&root, files), root)
     }
 
     /// The same project, with more files that are only in memory.
     pub fn with_files(&self, files: impl IntoIterator<Item = (String, String)>) -> Result<Self, Faults> {
-        Self::of(self.root.clone(), files, true)
+        let project = Self::of(self.files.clone().with(&self.root, files), self.root.clone())?;
+        Ok(Self { stand_ins: self.stand_ins.clone(), settings: self.settings.clone(), ..project })
     }
 
-    fn of(root: PathBuf, texts: impl IntoIterator<Item = (String, String)>, on_disk: bool) -> Result<Self, Faults> {
-        let files =
-            Files { in_memory: texts.into_iter().map(|(path, text)| (root.join(path), text)).collect(), on_disk };
+    /// From now on, the table is read from `file`, in the format that its name tells.
+    pub fn stand_in(&mut self, datastore: Datastore, file: String) {
+        self.stand_ins.push((datastore, file));
+    }
+
+    fn of(files: Files, root: PathBuf) -> Result<Self, Faults> {
         let settings = Settings::parse(&files.read(&root, &root.join(SETTINGS_FILE))?.holding_secrets())?;
         let mut objects: BTreeMap<String, Vec<_>> = BTreeMap::new();
         for (folder, folder_name, extension) in FOLDERS {
@@ -108,7 +124,7 @@ impl Project {
                 objects.entry(name).or_default().push((folder, path));
             }
         }
-        Ok(Self { root, settings, objects, files })
+        Ok(Self { root, settings, objects, files, stand_ins: Vec::new() })
     }
 
     pub fn object_names(&self) -> impl Iterator<Item = &str> {
@@ -119,19 +135,22 @@ impl Project {
         self.objects.iter().filter(|(_, files)| files[0].0 == Folder::Mappings).map(|(name, _)| name.as_str())
     }
 
-    pub fn object(&self, name: &str) -> Result<Object, Faults> {
+    /// The file of an object, unparsed.
+    pub fn source_of(&self, name: &str) -> Result<SourceFile, Diagnostic> {
         let unknown = || {
             Diagnostic::invalid("unknown-object", format!("the project has no mapping, procedure or package `{name}`"))
         };
         let files = self.objects.get(name).ok_or_else(|| unknown().suggesting(name, self.object_names()))?;
         let file = self.files.read(&self.root, &files[0].1)?;
-        if let Some((_, other)) = files.get(1) {
-            let other = other.strip_prefix(&self.root).unwrap_or(other).display();
-            let clash =
-                Diagnostic::invalid("duplicate-name", format!("{} and {other} are both named `{name}`", file.path));
-            return Err(clash.with_fix("rename one: an object's name is its file's stem, whatever the folder").into());
-        }
-        Ok(match files[0].0 {
+        let Some((_, other)) = files.get(1) else { return Ok(file) };
+        let other = other.strip_prefix(&self.root).unwrap_or(other).display();
+        let clash = Diagnostic::invalid("duplicate-name", format!("{} and {other} are both named `{name}`", file.path));
+        Err(clash.with_fix("rename one: an object's name is its file's stem, whatever the folder"))
+    }
+
+    pub fn object(&self, name: &str) -> Result<Object, Faults> {
+        let file = self.source_of(name)?;
+        Ok(match self.objects[name][0].0 {
             Folder::Mappings => Object::Mapping(Mapping::parse(name, file.into())?.into()),
             Folder::Procedures => Object::Procedure(Procedure::parse(name, &Span::whole(file.into()), &self.settings)?),
             Folder::Packages => Object::Package(Package::parse(name, &Span::whole(file.into()))?),
@@ -144,6 +163,25 @@ impl Project {
         }
         let unknown = Diagnostic::invalid("unknown-object", format!("the project has no mapping `{name}`"));
         Err(unknown.suggesting(name, self.mapping_names()).into())
+    }
+
+    /// Each with its name: its path under `tests`, less the extension.
+    pub fn trials(&self) -> Result<BTreeMap<String, Result<Trial, Faults>>, Diagnostic> {
+        let folder = self.root.join("tests");
+        let trial = |path: PathBuf| {
+            let name = path.strip_prefix(&folder).unwrap_or(&path).with_extension("").display().to_string();
+            let file = self.files.read(&self.root, &path).map_err(Faults::from);
+            (name.clone(), file.and_then(|file| Trial::parse(&name, &Span::whole(file.into()))))
+        };
+        Ok(self.files.under(&folder, "toml")?.into_iter().map(trial).collect())
+    }
+
+    /// Each with its logical schema.
+    pub fn model_sources(&self) -> Result<Vec<(String, SourceFile)>, Diagnostic> {
+        self.model_files()?
+            .into_iter()
+            .map(|(schema, path)| Ok((schema, self.files.read(&self.root, &path)?)))
+            .collect()
     }
 
     /// The logical schemas that have models, as their files spell them.
@@ -159,6 +197,9 @@ impl Project {
             if let Some(file) = faults.keep(self.files.read(&self.root, path)) {
                 model::parse(&Span::whole(file.into()), variables, &mut models, &mut faults);
             }
+        }
+        for (datastore, file) in self.stand_ins.iter().filter(|(datastore, _)| datastore.schema.matches(schema)) {
+            faults.keep(models.redirect(&datastore.name, file));
         }
         faults.or(models)
     }

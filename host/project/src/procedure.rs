@@ -41,6 +41,7 @@ const COUNTS: [(&str, Count); 4] =
     [("inserts", Count::Inserts), ("updates", Count::Updates), ("deletes", Count::Deletes), ("errors", Count::Errors)];
 
 /// A query whose rows give variables their values.
+#[derive(Clone)]
 pub struct SourceQuery {
     pub on: Located<String>,
     pub sql: Located<String>,

@@ -126,11 +126,29 @@ impl<'a> Section<'a> {
         self.faults.keep(text)
     }
 
-    pub(crate) fn required_text(&mut self, key: &'static str) -> Option<Located<String>> {
+    pub(crate) fn require(&mut self, key: &'static str) {
         if !self.has(key) {
             self.missing.push(key);
         }
+    }
+
+    pub(crate) fn required_text(&mut self, key: &'static str) -> Option<Located<String>> {
+        self.require(key);
         self.text(key)
+    }
+
+    /// Empty if the key is missing.
+    pub(crate) fn texts(&mut self, key: &'static str) -> Vec<Located<String>> {
+        self.take(key).and_then(|list| self.faults.keep(list.texts(key))).unwrap_or_default()
+    }
+
+    /// Reads a table of this one whose keys are known.
+    pub(crate) fn table<T: Default>(&mut self, key: &'static str, read: impl FnOnce(&mut Section<'_>) -> T) -> T {
+        let Some(table) = self.take(key) else { return T::default() };
+        let mut section = Section::new(format!("`{key}`"), table, self.faults);
+        let value = read(&mut section);
+        section.finish();
+        value
     }
 
     pub(crate) fn switch(&mut self, key: &'static str) -> Option<bool> {

@@ -5,11 +5,13 @@ use eltra_sql::Name;
 use crate::section::{Literal, Section};
 use crate::{Diagnostic, Faults, Located};
 
+#[derive(Clone)]
 pub struct Sequence {
     pub name: String,
     pub keeper: Keeper,
 }
 
+#[derive(Clone)]
 pub enum Keeper {
     Repository {
         start: i64,

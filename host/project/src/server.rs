@@ -16,6 +16,8 @@ pub struct Server {
     /// The Unix socket of a connector that is already running.
     socket: Option<Located<String>>,
     pub create_targets: bool,
+    /// The schema that its connections take for their default one, if not the login's.
+    pub home: Option<String>,
     /// The value of the variable that `password` names.
     given_password: Option<String>,
     /// Why its variables give no address.
@@ -29,6 +31,7 @@ pub struct Address {
     pub url: String,
     pub password: Option<String>,
     pub socket: Option<String>,
+    pub home: Option<String>,
 }
 
 impl Address {
@@ -54,7 +57,16 @@ impl Server {
         let (url, password, socket) = (section.required_text("url"), section.text("password"), section.text("socket"));
         let create_targets = section.switch("create_targets").unwrap_or(true);
         section.finish();
-        Some(Arc::new(Self { name, url: url?, password, socket, create_targets, given_password: None, fault: None }))
+        Some(Arc::new(Self {
+            name,
+            url: url?,
+            password,
+            socket,
+            create_targets,
+            home: None,
+            given_password: None,
+            fault: None,
+        }))
     }
 
     /// A server that no project declares.
@@ -67,6 +79,7 @@ impl Server {
             password: None,
             socket: socket.map(located),
             create_targets: true,
+            home: None,
             given_password: None,
             fault: None,
         }
@@ -91,6 +104,11 @@ impl Server {
         let given = named.map(|(name, span)| variables.value(name, span)).transpose()?;
         let given_password = given.map(|(_, value)| value.to_string());
         Ok(Self { url: Located { value: url, span: span.clone() }, given_password, ..self.clone() })
+    }
+
+    /// The same server, with a scratch schema as its default one.
+    pub fn at_home_in(&self, schema: &str) -> Self {
+        Self { home: Some(schema.into()), create_targets: true, ..self.clone() }
     }
 
     pub(crate) fn unusable(&self, fault: Diagnostic) -> Self {
@@ -123,7 +141,7 @@ impl Server {
         let expand = |text: &Option<Located<String>>| text.as_ref().map(|text| environment.expand(text)).transpose();
         let password = self.given_password.clone().or(expand(&self.password)?);
         let (password, socket) = (password.or(in_url).or(in_query), expand(&self.socket)?);
-        Ok(Address { url: format!("{scheme}:{rest}"), scheme, password, socket })
+        Ok(Address { url: format!("{scheme}:{rest}"), scheme, password, socket, home: self.home.clone() })
     }
 }
 

@@ -8,15 +8,21 @@ use eltra_sql::{Name, Value};
 use crate::section::{self, Literal, Section};
 use crate::variables::undeclared;
 use crate::{
-    Address, Declaration, Diagnostic, Environment, Faults, Located, Sequence, Server, SourceFile, Span, Variables,
+    Address, Declaration, Diagnostic, Environment, Faults, Grant, Located, Sequence, Server, SourceFile, Span,
+    Variables,
 };
 
+#[derive(Clone)]
 pub struct Settings {
     contexts: BTreeMap<String, Context>,
     servers: BTreeMap<String, Arc<Server>>,
     default_context: Option<String>,
     /// That tools may touch, beyond the project and its file servers.
     pub folders: Vec<String>,
+    /// By plugin.
+    pub grants: BTreeMap<String, Vec<Grant>>,
+    /// If there are any, every plugin must be signed by one.
+    pub trusted_keys: Vec<Located<String>>,
     pub declarations: Vec<Declaration>,
     pub sequences: Vec<Sequence>,
 }
@@ -45,12 +51,13 @@ impl Settings {
         let default_context = top.text("default_context");
         let (servers, contexts, variables) = (top.named("servers"), top.named("contexts"), top.named("variables"));
         let sequences = top.named("sequences");
-        let folders = top.take("access").and_then(|table| {
-            let mut access = Section::new("`access`", table, top.faults);
-            let folders = access.take("files").map(|files| files.texts("files"));
-            access.finish().keep(folders?)
-        });
-        let folders = folders.into_iter().flatten().map(|folder| folder.value).collect();
+        let folders =
+            top.table("access", |access| access.texts("files")).into_iter().map(|folder| folder.value).collect();
+        let trusted_keys = top.table("plugins", |plugins| plugins.texts("trusted_keys"));
+        let grants = top.named("grants").into_iter();
+        let grants = grants
+            .filter_map(|(name, list)| Some((name.value.clone(), top.faults.keep(list.grants(&name))?)))
+            .collect();
         top.finish();
 
         let sequences = sequences.into_iter().filter_map(|(name, table)| Sequence::parse(name, table, &mut faults));
@@ -67,8 +74,16 @@ impl Settings {
         });
         let contexts = contexts.collect();
         let servers = servers.into_iter().filter_map(|(name, server)| Some((name, server?))).collect();
-        let mut settings =
-            Self { contexts, servers, default_context: None, folders, declarations: Vec::new(), sequences };
+        let mut settings = Self {
+            contexts,
+            servers,
+            default_context: None,
+            folders,
+            grants,
+            trusted_keys,
+            declarations: Vec::new(),
+            sequences,
+        };
         if let Some(name) = default_context {
             faults.keep(settings.named_context(&name).map_err(|unknown| unknown.at(&name.span)));
             settings.default_context = Some(name.value);
@@ -94,6 +109,11 @@ impl Settings {
         }
     }
 
+    /// Makes it the only one.
+    pub fn replace_context(&mut self, context: Context) {
+        self.contexts = [(context.name.clone(), context)].into();
+    }
+
     pub fn contexts(&self) -> impl Iterator<Item = &Context> {
         self.contexts.values()
     }
@@ -106,6 +126,10 @@ impl Settings {
     /// The variables with their defaults in `context`.
     pub fn variables(&self, context: &Context, environment: &Environment) -> Result<Variables, Diagnostic> {
         Variables::new(&self.declarations, &self.sequences, &context.name, environment)
+    }
+
+    pub fn grants_of(&self, plugin: &str) -> &[Grant] {
+        self.grants.get(plugin).map_or(&[], Vec::as_slice)
     }
 
     pub fn server_names(&self) -> impl Iterator<Item = &str> {

@@ -11,6 +11,18 @@ use crate::Error;
 wasmtime::component::bindgen!({ path: "../../sdk/plugin/wit", world: "planner", exports: { default: async } });
 eltra_plugin::wit_conversions!(eltra::plugin::types);
 
+const MOST_TASKS: usize = 10_000;
+/// Bytes of a text that a person is to read.
+const LONGEST_MESSAGE: usize = 16 << 10;
+
+pub(crate) fn shortened(text: String) -> String {
+    if text.len() > LONGEST_MESSAGE {
+        format!("{}…", &text[..text.floor_char_boundary(LONGEST_MESSAGE)])
+    } else {
+        text
+    }
+}
+
 pub(crate) fn lift_manifest(manifest: wit::Manifest) -> Result<Manifest, Error> {
     let unknown = |what: &str, word: &str| Error::Invalid(format!("it has {what} of the unknown kind `{word}`"));
     let option = |wit::OptionSpec { name, kind, default, description }| {
@@ -40,8 +52,9 @@ pub(crate) fn lower_request(module: &str, mapping: Mapping) -> wit::Request {
 
 pub(crate) fn lift_answer(answer: Result<Vec<wit::Task>, wit::Failure>) -> Result<Result<Vec<Task>, Failure>, Error> {
     match answer {
+        Ok(tasks) if tasks.len() > MOST_TASKS => Err(Error::Flood(format!("{MOST_TASKS} tasks"))),
         Ok(tasks) => tasks.into_iter().map(lift_task).collect::<Result<_, _>>().map(Ok),
-        Err(failure) => Ok(Err(Failure::from_attributes(failure.message, &Wit::lift(failure.attributes)))),
+        Err(failure) => Ok(Err(Failure::from_attributes(shortened(failure.message), &Wit::lift(failure.attributes)))),
     }
 }
 
@@ -53,6 +66,7 @@ fn lift_task(task: wit::Task) -> Result<Task, Error> {
         wit::Phase::AfterCommit => Phase::AfterCommit,
         wit::Phase::CleanUp => Phase::CleanUp,
     };
-    let invalid = Error::Invalid(format!("its task `{}` is not a valid `{}`", task.name, task.action));
-    Task::from_attributes(task.name, phase, &task.action, &Wit::lift(task.attributes)).ok_or(invalid)
+    let name = shortened(task.name);
+    let invalid = Error::Invalid(shortened(format!("its task `{name}` is not a valid `{}`", task.action)));
+    Task::from_attributes(name, phase, &task.action, &Wit::lift(task.attributes)).ok_or(invalid)
 }

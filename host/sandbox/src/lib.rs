@@ -4,7 +4,7 @@
 //! nothing learned from one mapping reaches the next. WASI is linked, since most toolchains import it, but it offers no
 //! file, socket or environment, and its clock and random numbers are fixed.
 //!
-//! A [`Toolbox`] holds tools, which can also call the host: its caller answers each call, or refuses it.
+//! A plugin may also hold tools, which can call the host: the caller of [`Plugin::run`] answers each call, or refuses it.
 //!
 //! The sandbox protects the host, not the database: a module can still return harmful SQL.
 
@@ -14,16 +14,23 @@ mod limits;
 mod toolbox;
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use eltra_plugin::{Failure, Manifest, Mapping, Task};
-use wasmtime::component::{Component, Linker};
+use eltra_plugin::tool::{Outcome, Tool};
+use eltra_plugin::{Attributes, Failure, Manifest, Mapping, Task};
+use tokio::sync::mpsc;
+use wasmtime::component::{Component, Instance, InstancePre, Linker};
 use wasmtime::{Cache, CacheConfig, Config, Engine, Store, Trap};
 
-use crate::contract::{Planner, PlannerPre};
+use crate::contract::Planner;
 use crate::guest::Guest;
 pub use crate::limits::Limits;
-pub use crate::toolbox::Toolbox;
+use crate::toolbox::Toolbox;
+
+/// The package of the WIT, and the versions of it that this host speaks.
+const CONTRACT: (&str, &str) = ("eltra:plugin/", "0.1.");
+/// A tool earns this part of the time that the host spends on its calls, so that it may poll for days but not spin.
+const EARNED: u32 = 10;
 
 /// How often a running plugin yields, so that its deadline and Ctrl-C are noticed.
 const TICK: Duration = Duration::from_millis(50);
@@ -34,10 +41,14 @@ pub enum Error {
     Setup(String),
     #[error("it is not a plugin for this version of Eltra: {0}")]
     Invalid(String),
+    #[error("it was built for version {0} of the plugin contract, and this Eltra has {1}x")]
+    OtherVersion(String, &'static str),
     #[error("it ran past its deadline of {0:?}")]
     Deadline(Duration),
     #[error("it went past its limit of {} MiB of memory", .0 >> 20)]
     Memory(usize),
+    #[error("its answer went past the limit of {0}")]
+    Flood(String),
     #[error("it crashed: {0}")]
     Crashed(String),
 }
@@ -48,12 +59,10 @@ pub struct Sandbox {
 }
 
 pub struct Plugin {
+    /// With no name and no modules, if it holds only tools.
     pub manifest: Manifest,
-    code: Code,
-}
-
-struct Code {
-    planner: PlannerPre<Guest>,
+    pub tools: Vec<Tool>,
+    code: InstancePre<Guest>,
     limits: Limits,
 }
 
@@ -67,6 +76,7 @@ impl Sandbox {
         let engine = Engine::new(Config::new().epoch_interruption(true).cache(cache)).map_err(setup)?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker).map_err(setup)?;
+        toolbox::link_host(&mut linker).map_err(setup)?;
         let ticking = engine.weak();
         std::thread::spawn(move || {
             while ticking.upgrade().map(|engine| engine.increment_epoch()).is_some() {
@@ -78,13 +88,34 @@ impl Sandbox {
 
     /// Compiles a component, or finds it compiled, and asks what it holds. This blocks while it compiles.
     pub async fn load(&self, wasm: &[u8]) -> Result<Plugin, Error> {
-        let planner = Component::from_binary(self.linker.engine(), wasm)
-            .and_then(|component| PlannerPre::new(self.linker.instantiate_pre(&component)?))
-            .map_err(|error| Error::Invalid(error.root_cause().to_string()))?;
-        let code = Code { planner, limits: self.limits };
-        let manifest =
-            code.call(async |planner, store| planner.eltra_plugin_knowledge_modules().call_describe(store).await);
-        Ok(Plugin { manifest: contract::lift_manifest(manifest.await?)?, code })
+        let invalid = |error: wasmtime::Error| Error::Invalid(error.root_cause().to_string());
+        let engine = self.linker.engine();
+        let component = Component::from_binary(engine, wasm).map_err(invalid)?;
+        let shape = component.component_type();
+        let own = shape.exports(engine).filter_map(|(name, _)| name.strip_prefix(CONTRACT.0)?.split_once('@'));
+        let (interfaces, versions): (Vec<&str>, Vec<&str>) = own.unzip();
+        if let Some(other) = versions.iter().find(|version| !version.starts_with(CONTRACT.1)) {
+            return Err(Error::OtherVersion((*other).into(), CONTRACT.1));
+        }
+        let [has_modules, has_tools] = ["knowledge-modules", "tools"].map(|name| interfaces.contains(&name));
+        if !has_modules && !has_tools {
+            return Err(Error::Invalid("it exports neither knowledge modules nor tools".into()));
+        }
+        let code = self.linker.instantiate_pre(&component).map_err(invalid)?;
+        let mut plugin = Plugin { manifest: Manifest::default(), tools: Vec::new(), code, limits: self.limits };
+        if has_modules {
+            let describe = async |instance: &Instance, store: &mut Store<Guest>| {
+                Planner::new(&mut *store, instance)?.eltra_plugin_knowledge_modules().call_describe(store).await
+            };
+            plugin.manifest = contract::lift_manifest(plugin.call(describe, no_host).await?)?;
+        }
+        if has_tools {
+            let describe = async |instance: &Instance, store: &mut Store<Guest>| {
+                Toolbox::new(&mut *store, instance)?.eltra_plugin_tools().call_describe(store).await
+            };
+            plugin.tools = toolbox::lift_tools(plugin.call(describe, no_host).await?)?;
+        }
+        Ok(plugin)
     }
 }
 
@@ -92,26 +123,44 @@ impl Plugin {
     /// The inner error is the module's own word on the mapping.
     pub async fn plan(&self, module: &str, mapping: Mapping) -> Result<Result<Vec<Task>, Failure>, Error> {
         let request = contract::lower_request(module, mapping);
-        let answer = self
-            .code
-            .call(async |planner, store| planner.eltra_plugin_knowledge_modules().call_plan(store, &request).await);
-        contract::lift_answer(answer.await?)
+        let plan = async |instance: &Instance, store: &mut Store<Guest>| {
+            Planner::new(&mut *store, instance)?.eltra_plugin_knowledge_modules().call_plan(store, &request).await
+        };
+        contract::lift_answer(self.call(plan, no_host).await?)
+    }
+
+    async fn call<T>(
+        &self,
+        call: impl AsyncFnOnce(&Instance, &mut Store<Guest>) -> wasmtime::Result<T>,
+        mut serve: impl AsyncFnMut(String, Attributes) -> Outcome,
+    ) -> Result<T, Error> {
+        let (mut store, (host, mut calls)) = (new_store(self.code.engine(), self.limits), mpsc::channel(1));
+        store.data_mut().host = Some(host);
+        let mut guest = Box::pin(async {
+            let instance = self.code.instantiate_async(&mut store).await?;
+            call(&instance, &mut store).await
+        });
+        let mut left = self.limits.time;
+        let outcome = loop {
+            let resumed = Instant::now();
+            // A timer, not the epoch, ends the call: an epoch cannot reach a guest that waits inside a host function.
+            let (capability, arguments, answer) = tokio::select! {
+                outcome = &mut guest => break outcome,
+                Some(call) = calls.recv() => call,
+                () = tokio::time::sleep(left) => return Err(Error::Deadline(self.limits.time)),
+            };
+            let (called, unspent) = (Instant::now(), left.checked_sub(resumed.elapsed()));
+            left = unspent.ok_or(Error::Deadline(self.limits.time))?;
+            answer.send(serve(capability, arguments).await).ok();
+            left = self.limits.time.min(left + called.elapsed() / EARNED);
+        };
+        drop(guest);
+        outcome.map_err(|error| crash(&error, &store, self.limits))
     }
 }
 
-impl Code {
-    async fn call<T>(
-        &self,
-        call: impl AsyncFnOnce(&Planner, &mut Store<Guest>) -> wasmtime::Result<T>,
-    ) -> Result<T, Error> {
-        let (time, mut store) = (self.limits.time, new_store(self.planner.engine(), self.limits));
-        // A timeout, not the epoch, ends the call: an epoch cannot reach a guest that waits inside a host function.
-        let outcome = tokio::time::timeout(time, async {
-            let planner = self.planner.instantiate_async(&mut store).await?;
-            call(&planner, &mut store).await
-        });
-        outcome.await.map_err(|_| Error::Deadline(time))?.map_err(|error| crash(&error, &store, self.limits))
-    }
+async fn no_host(_: String, _: Attributes) -> Outcome {
+    Err("only a running tool can call the host".into())
 }
 
 fn new_store(engine: &Engine, limits: Limits) -> Store<Guest> {
@@ -127,6 +176,9 @@ fn crash(error: &wasmtime::Error, store: &Store<Guest>, limits: Limits) -> Error
     match error.downcast_ref::<Trap>() {
         _ if store.data().memory.exceeded => Error::Memory(limits.memory_bytes),
         Some(trap) => Error::Crashed(trap.to_string()),
+        None if error.root_cause().to_string().contains("too much data") => {
+            Error::Flood(format!("{} MiB", limits.answer_bytes >> 20))
+        }
         None => Error::Crashed(error.root_cause().to_string()),
     }
 }

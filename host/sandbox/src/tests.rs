@@ -39,7 +39,7 @@ async fn a_plugin_that_misbehaves_is_stopped_with_the_reason() {
         ("(loop (br 0))", "deadline"),
         (two_memories, "limit of 8 MiB"),
         ("unreachable", "crashed"),
-        (long_message, "too much data"),
+        (long_message, "limit of 1 MiB"),
     ] {
         let failure = failure(body).await;
         assert!(failure.contains(reason), "{body}: {failure}");
@@ -68,4 +68,12 @@ async fn compiled_code_is_kept_in_the_cache() {
     let cache = tempfile::tempdir().unwrap();
     Sandbox::new(Some(cache.path().into()), LIMITS).unwrap().load(&plugin("")).await.unwrap();
     assert!(cache.path().join("modules").read_dir().unwrap().next().is_some());
+}
+
+#[tokio::test]
+async fn a_plugin_of_another_version_of_the_contract_is_told_apart() {
+    let later =
+        wat::parse_str(r#"(component (instance $i) (export "eltra:plugin/tools@0.2.0" (instance $i)))"#).unwrap();
+    let refusal = Sandbox::new(None, LIMITS).unwrap().load(&later).await.err().unwrap();
+    assert_eq!(refusal.to_string(), "it was built for version 0.2.0 of the plugin contract, and this Eltra has 0.1.x");
 }

@@ -14,7 +14,7 @@ mod remote;
 mod sftp;
 mod shell;
 
-pub use access::Access;
+pub use access::{Access, Fenced};
 pub use anyhow::{Error, Result};
 pub use files::Batch;
 pub use mail::Mail;

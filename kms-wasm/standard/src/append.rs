@@ -5,7 +5,6 @@ use eltra_plugin::sql::Atomicity;
 
 use crate::duplicates::keeps_last;
 use crate::intake::{self, Intake, Needs, Reading};
-use crate::options::loaded_columns;
 use crate::removal::{self, Removal};
 use crate::target::{self, SurrogateKey};
 use crate::unload;
@@ -42,11 +41,11 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
     }
 
     let has_key = !options.names("key").is_empty() || keeps_last(mapping)?.is_some();
-    let key = if has_key { intake::key(mapping, "`duplicates`")? } else { Vec::new() };
+    let key = if has_key { mapping.key_for("`duplicates`")? } else { Vec::new() };
     let cannot_undo = target.facts.atomicity().is_some_and(|largest| largest != Atomicity::Transaction);
     let reading = match () {
         _ if removal.is_some() && (flow.may_read_target || cannot_undo) => Reading::Repeated,
-        _ if SurrogateKey::needs_query(mapping) || loaded_columns(mapping).len() < flow.columns.len() => {
+        _ if SurrogateKey::needs_query(mapping) || mapping.flow.loaded_columns().len() < flow.columns.len() => {
             Reading::Queried
         }
         _ => Reading::Streamed,
@@ -69,7 +68,9 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
         }
         removal.delete(&mut plan);
     }
-    plan.apply(surrogate_key.insert("Insert rows", intake.flow(loaded_columns(mapping)), target).bind("inserted"));
+    plan.apply(
+        surrogate_key.insert("Insert rows", intake.flow(mapping.flow.loaded_columns()), target).bind("inserted"),
+    );
     if let Some(removal) = removal.filter(|_| intake.is_in_place()) {
         removal.refuse_empty_load(&mut plan, sql!("{inserted} = 0", inserted = Task::result("inserted")));
     }

@@ -4,7 +4,7 @@ use eltra_plugin::prelude::*;
 
 use crate::duplicates::duplicated_keys;
 use crate::intake::{Intake, Needs, Reading};
-use crate::options::{columns_option, listed, loaded_columns, names, without};
+use crate::options::{columns_option, listed, names, without};
 use crate::removal::Removal;
 
 /// In the table of changes: where the target has the row. NULL for a new one.
@@ -36,7 +36,8 @@ impl Roles {
                 None => Ok(columns),
             }
         };
-        let (insert_only, update_only, all) = (list("insert_only")?, list("update_only")?, loaded_columns(mapping));
+        let (insert_only, update_only, all) =
+            (list("insert_only")?, list("update_only")?, mapping.flow.loaded_columns());
         let not_compared = without(&list("not_compared")?, &[&insert_only, &update_only]);
         let compared = without(&all, &[key, &insert_only, &update_only, &not_compared]);
         Ok(Self { inserted: without(&all, &[&update_only]), compared, not_compared, update_only })

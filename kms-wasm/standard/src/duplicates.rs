@@ -2,8 +2,6 @@
 
 use eltra_plugin::prelude::*;
 
-use crate::options::loaded_columns;
-
 pub(crate) struct Duplicates<'a> {
     pub(crate) mapping: &'a Mapping,
     pub(crate) key: &'a [Column],
@@ -51,7 +49,8 @@ impl Duplicates<'_> {
         plan.prepare(beyond_first("Keep one row per key", place));
         if !self.mapping.flow.is_totally_ordered {
             // Rows that tie and differ stay, and are duplicates like any others.
-            let place = sql!("row_number() over (partition by {all})", all = self.forms(&loaded_columns(self.mapping)));
+            let place =
+                sql!("row_number() over (partition by {all})", all = self.forms(&self.mapping.flow.loaded_columns()));
             let doubled = duplicated_keys(self.mapping, self.key, &self.rows);
             plan.prepare(beyond_first("Drop identical rows", place).when(doubled));
         }

@@ -4,11 +4,11 @@ use eltra_plugin::definition::row_number_column;
 use eltra_plugin::prelude::*;
 
 use crate::duplicates::{Duplicates, keeps_last};
-use crate::options::{self, columns_option, loaded_columns, names, text_option};
+use crate::options::{self, columns_option, names, text_option};
 
 pub(crate) fn options() -> [OptionSpec; 9] {
     [
-        columns_option("key", "The columns that tell one row from another."),
+        OptionSpec::key(),
         text_option("duplicates", "For rows of one key: `fail`, `keep-first` or `keep-last`.").or("fail"),
         columns_option("order_by", "What first and last go by. Without it, they go by a file's lines."),
         text_option("surrogate_key", "A column that gets a new number in each inserted row."),
@@ -18,19 +18,6 @@ pub(crate) fn options() -> [OptionSpec; 9] {
         OptionSpec::switch("recycle_errors", "Try again the rows that earlier loads set aside."),
         text_option("max_errors", "Fail if more rows are set aside than this count, or share such as \"5%\"."),
     ]
-}
-
-/// The option `key`, or else the primary key.
-pub(crate) fn key(mapping: &Mapping, wanted_by: &str) -> Result<Vec<Column>> {
-    let key = match (mapping.options.names("key"), mapping.rules.primary_key()) {
-        ([], Some(primary)) => primary,
-        ([], None) => {
-            let message = format!("{wanted_by} needs a key, and `{}` has no primary key", mapping.target.name);
-            return Err(Failure::new(message).with_fix("under `[options]`, set `key = [\"COLUMN\"]`"));
-        }
-        (named, _) => named,
-    };
-    options::named(&loaded_columns(mapping), key, "key")
 }
 
 /// How the module will read the rows.
@@ -198,8 +185,8 @@ impl<'a> Intake<'a> {
 
 /// With no key at all, only a SELECT that gives its rows again can give a reject again.
 fn replaces_by(mapping: &Mapping, key: &[Column], reloads: bool) -> Vec<Column> {
-    let loaded = loaded_columns(mapping);
-    match mapping.rules.primary_key().and_then(|primary| options::named(&loaded, primary, "key").ok()) {
+    let loaded = mapping.flow.loaded_columns();
+    match mapping.rules.primary_key().and_then(|primary| eltra_plugin::named(&loaded, primary, "key").ok()) {
         _ if !key.is_empty() => key.into(),
         Some(primary) => primary,
         None if reloads => loaded,

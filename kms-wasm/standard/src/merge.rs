@@ -27,7 +27,7 @@ pub(crate) fn module() -> Module {
 
 pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
     let mut mapping = target::complete(mapping)?;
-    let key = intake::key(&mapping, "`merge`")?;
+    let key = mapping.key_for("`merge`")?;
     if !mapping.target_exists && !mapping.target.constraints.iter().any(|known| known.rule.is_key(&names(&key))) {
         let rule = Rule::Unique(names(&key).into_iter().map(String::from).collect());
         mapping.target.constraints.push(Constraint { name: None, rule });

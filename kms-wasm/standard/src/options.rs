@@ -20,24 +20,9 @@ pub(crate) fn without(columns: &[Column], others: &[&[Column]]) -> Vec<Column> {
     columns.iter().filter(|column| !is_other(column)).cloned().collect()
 }
 
-/// The flow's columns that go to the target.
-pub(crate) fn loaded_columns(mapping: &Mapping) -> Vec<Column> {
-    mapping.flow.columns.iter().filter(|column| !column.facts.has(fact::column::EXTRA)).cloned().collect()
-}
-
 /// The columns that an option lists.
 pub(crate) fn listed(mapping: &Mapping, option: &str) -> Result<Vec<Column>> {
-    named(&loaded_columns(mapping), mapping.options.names(option), option)
-}
-
-/// `option` is the one to blame for a name that is not `among` the columns.
-pub(crate) fn named(among: &[Column], wanted: &[String], option: &str) -> Result<Vec<Column>> {
-    let unknown = |name: &String| {
-        Failure::new(format!("`{option}` needs the column `{name}`, and the SELECT gives none of that name"))
-            .in_option(option)
-            .with_fix(format!("use one of: {}", names(among).join(", ")))
-    };
-    wanted.iter().map(|name| Column::find(name, among).cloned().ok_or_else(|| unknown(name))).collect()
+    mapping.flow.columns_named(mapping.options.names(option), option)
 }
 
 /// Fails the mapping if `count` is above an option such as `100` or `"5%"`, which is a share of what `total` counts.

@@ -2,7 +2,6 @@
 
 use eltra_plugin::prelude::*;
 
-use crate::options::loaded_columns;
 use crate::removal::{Removal, would_double};
 
 const NEED_SQL: [&str; 11] = [
@@ -27,7 +26,7 @@ pub(crate) fn plan(mapping: &Mapping, removal: Option<Removal<'_>>) -> Result<Pl
         let failure = Failure::new(format!("`{option}` needs a target in a database")).in_option(option);
         return Err(failure.with_fix("load a table with it, and write the file from that"));
     }
-    let given = loaded_columns(mapping);
+    let given = mapping.flow.loaded_columns();
     let is_left_out = |column: &&Column| column.default.is_some() && Column::find(&column.name, &given).is_none();
     if let Some(column) = target.columns.iter().find(is_left_out) {
         let failure = Failure::new(format!("a file cannot compute the default of `{}`", column.name));

@@ -1,4 +1,4 @@
-//! `odiRef`, whose answers are the host's.
+//! `odiRef`, and the host as one who answers for it.
 
 use eltra_plugin::tool::{Host, Outcome};
 use eltra_plugin::{Attributes, attributes};
@@ -6,7 +6,33 @@ use eltra_plugin::{Attributes, attributes};
 use crate::text::Text;
 use crate::value::Value;
 
-/// Where the host's timestamp has each field of a Java pattern.
+pub(crate) trait Api {
+    /// `getSysDate` is to give a timestamp with three decimals, whatever its pattern.
+    fn call(&self, method: &str, arguments: &[Text]) -> Outcome<Value>;
+
+    /// The value of the variable that `written` starts with, if any, and how many bytes name it.
+    fn variable(&self, written: &str) -> Outcome<Option<(Text, usize)>>;
+}
+
+pub(crate) struct HostApi<'a>(pub(crate) &'a dyn Host);
+
+impl Api for HostApi<'_> {
+    fn call(&self, method: &str, arguments: &[Text]) -> Outcome<Value> {
+        let request = attributes![
+            "method" => Some(method),
+            "arguments" => Some(arguments.iter().map(Text::to_string).collect::<Vec<_>>()),
+            "has-data" => Some(arguments.iter().any(Text::has_data)),
+        ];
+        Ok(Value::Text(answered(&self.0.call("template.call", request)?)))
+    }
+
+    fn variable(&self, written: &str) -> Outcome<Option<(Text, usize)>> {
+        let answer = self.0.call("template.variable", attributes!["text" => Some(written)])?;
+        Ok(answer.count("length").map(|length| (answered(&answer), length as usize)))
+    }
+}
+
+/// Where a timestamp has each field of a Java pattern.
 const FIELDS: [(&str, usize, usize); 8] = [
     ("yyyy", 0, 4),
     ("yy", 2, 4),
@@ -18,21 +44,14 @@ const FIELDS: [(&str, usize, usize); 8] = [
     ("SSS", 20, 23),
 ];
 
-pub(crate) fn call(host: &dyn Host, method: &str, arguments: &[Value]) -> Outcome<Text> {
+pub(crate) fn call(api: &dyn Api, method: &str, arguments: &[Value]) -> Outcome<Value> {
     let texts: Vec<Text> = arguments.iter().map(Value::text).collect();
-    let request = attributes![
-        "method" => Some(method),
-        "arguments" => Some(texts.iter().map(Text::to_string).collect::<Vec<_>>()),
-        "has-data" => Some(texts.iter().any(Text::has_data)),
-    ];
-    let answer = answered(&host.call("template.call", request)?);
-    match texts.first().filter(|_| method == "getSysDate") {
-        Some(pattern) => Ok(Text::new(&dated(&pattern.to_string(), &answer.to_string())?, pattern.has_data())),
-        None => Ok(answer),
-    }
+    let answer = api.call(method, &texts)?;
+    let Some(pattern) = texts.first().filter(|_| method == "getSysDate") else { return Ok(answer) };
+    Ok(Value::Text(Text::new(&dated(&pattern.to_string(), &answer.text().to_string())?, pattern.has_data())))
 }
 
-pub(crate) fn answered(answer: &Attributes) -> Text {
+fn answered(answer: &Attributes) -> Text {
     answer.text("code").map_or_else(|| Text::new(answer.text("data").unwrap_or_default(), true), Text::code)
 }
 

@@ -1,10 +1,9 @@
 //! Cuts a text into the tokens of one pass. What lies between its tags is one token, to be printed.
 
-use eltra_plugin::attributes;
-use eltra_plugin::tool::{Host, Outcome};
+use eltra_plugin::tool::Outcome;
 
-use crate::api::answered;
-use crate::text::{Letter, Text, spelt};
+use crate::api::Api;
+use crate::text::{Letter, Origin, Text, spelt};
 use crate::value::Value;
 
 /// The longer before the shorter.
@@ -24,13 +23,13 @@ struct Lexer<'a> {
     rest: &'a [Letter],
     line: usize,
     /// Given where `#NAME` is a value.
-    host: Option<&'a dyn Host>,
+    api: Option<&'a dyn Api>,
     tokens: Vec<(Token, usize)>,
 }
 
 /// Each with its line.
-pub(crate) fn lex(text: &Text, sign: char, host: Option<&dyn Host>) -> Outcome<Vec<(Token, usize)>> {
-    let mut lexer = Lexer { rest: &text.0, line: 1, host, tokens: Vec::new() };
+pub(crate) fn lex(text: &Text, sign: char, api: Option<&dyn Api>) -> Outcome<Vec<(Token, usize)>> {
+    let mut lexer = Lexer { rest: &text.0, line: 1, api, tokens: Vec::new() };
     loop {
         let start = (0..lexer.rest.len()).find(|start| opens(&lexer.rest[*start..], sign));
         let verbatim = Text(lexer.take(start.unwrap_or(lexer.rest.len())).to_vec());
@@ -101,10 +100,10 @@ impl<'a> Lexer<'a> {
 
     fn token(&mut self, close: &str) -> Outcome<Option<Token>> {
         let first = *self.rest.first().ok_or("the tag is not closed")?;
-        let is_in_word = |letter: Letter| !letter.is_data && (letter.letter.is_alphanumeric() || letter.is('_'));
+        let is_in_word = |letter: Letter| letter.is_written() && (letter.letter.is_alphanumeric() || letter.is('_'));
         let of_data = |text: Text| Token::Literal(Value::of_text(text));
         Ok(match first.letter {
-            _ if first.is_data => Some(of_data(Text(self.take_while(|letter| letter.is_data).to_vec()))),
+            _ if !first.is_written() => Some(of_data(Text(self.take_while(|letter| !letter.is_written()).to_vec()))),
             '#' => Some(of_data(self.variable()?.ok_or("`#` starts no variable that this kind of tag can see")?)),
             '"' | '\'' => Some(Token::Literal(Value::Text(self.string(first.letter)?))),
             '0'..='9' => {
@@ -152,8 +151,8 @@ impl<'a> Lexer<'a> {
             self.take(1);
             match self.rest.first() {
                 _ if next.is(quote) => return Ok(text),
-                Some(escaped) if next.is('\\') && !escaped.is_data => {
-                    text.0.push(Letter { letter: self.escape()?, is_data: false })
+                Some(escaped) if next.is('\\') && escaped.is_written() => {
+                    text.0.push(Letter { letter: self.escape()?, origin: Origin::Author })
                 }
                 _ => text.0.push(next),
             }
@@ -175,14 +174,13 @@ impl<'a> Lexer<'a> {
 
     /// At a `#`.
     fn variable(&mut self) -> Outcome<Option<Text>> {
-        let Some(host) = self.host else { return Ok(None) };
+        let Some(api) = self.api else { return Ok(None) };
         let is_in_name =
-            |letter: &&Letter| !letter.is_data && (letter.letter.is_alphanumeric() || "_.".contains(letter.letter));
+            |letter: &&Letter| letter.is_written() && (letter.letter.is_alphanumeric() || "_.".contains(letter.letter));
         let written: String = self.rest[1..].iter().take_while(is_in_name).map(|letter| letter.letter).collect();
-        let answer = host.call("template.variable", attributes!["text" => Some(written.as_str())])?;
-        Ok(answer.count("length").map(|length| {
-            self.take(1 + written[..length as usize].chars().count());
-            answered(&answer)
+        Ok(api.variable(&written)?.map(|(value, length)| {
+            self.take(1 + written[..length].chars().count());
+            value
         }))
     }
 }

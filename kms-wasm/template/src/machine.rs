@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use eltra_plugin::tool::{Host, Outcome};
+use eltra_plugin::tool::Outcome;
 
+use crate::api::{self, Api};
+use crate::methods;
 use crate::parser::{Expression, Kind, Statement};
 use crate::text::Text;
 use crate::value::Value;
-use crate::{api, methods};
 
 /// Rounds of all loops together. A loop that calls the host would never meet the sandbox's deadline.
 const MOST_ROUNDS: u32 = 1_000_000;
 
 pub(crate) struct Machine<'a> {
-    host: &'a dyn Host,
+    api: &'a dyn Api,
     /// One scope, as for BeanShell's undeclared variables.
     variables: BTreeMap<String, Value>,
     printed: Text,
@@ -29,8 +30,8 @@ enum Flow {
 }
 
 impl<'a> Machine<'a> {
-    pub(crate) fn new(host: &'a dyn Host) -> Self {
-        Self { host, variables: BTreeMap::new(), printed: Text::default(), line: 1, rounds: 0 }
+    pub(crate) fn new(api: &'a dyn Api) -> Self {
+        Self { api, variables: BTreeMap::new(), printed: Text::default(), line: 1, rounds: 0 }
     }
 
     pub(crate) fn run(mut self, statements: &[Statement]) -> Outcome<Text> {
@@ -88,7 +89,7 @@ impl<'a> Machine<'a> {
     fn round(&mut self, body: &Statement) -> Outcome<bool> {
         self.rounds += 1;
         if self.rounds > MOST_ROUNDS {
-            return Err(format!("the loops have gone round more than {MOST_ROUNDS} times"));
+            return Err(format!("the loops went past their limit of {MOST_ROUNDS} rounds"));
         }
         Ok(self.statement(body)? != Flow::Break)
     }
@@ -146,7 +147,7 @@ impl<'a> Machine<'a> {
         };
         let arguments = self.values(arguments)?;
         match (class, method) {
-            ("odiRef" | "snpRef", _) => api::call(self.host, method, &arguments).map(Value::Text),
+            ("odiRef" | "snpRef", _) => api::call(self.api, method, &arguments),
             ("out", "print" | "println") => {
                 let end = Text::code(if method == "println" { "\n" } else { "" });
                 self.printed.0.extend(arguments.iter().map(Value::text).chain([end]).flat_map(|text| text.0));

@@ -58,8 +58,7 @@ pub(crate) fn call(owner: &Value, method: &str, arguments: &[Value]) -> Outcome<
 fn of_text(own: &Text, method: &str, arguments: &[Value]) -> Outcome<Value> {
     let (has_data, own) = (own.has_data(), Text(own.0.iter().copied().filter(Letter::is_spelt).collect()));
     let (text, length) = (own.to_string(), own.0.len());
-    let [first, second] =
-        [0, 1].map(|position| arguments.get(position).map(|value| value.text().to_string()).unwrap_or_default());
+    let first = arguments.first().map(|value| value.text().to_string()).unwrap_or_default();
     // Where the letters cannot be followed, all that is made from data is data.
     let is_data = has_data || arguments.iter().any(|value| value.text().has_data());
     let made = |text: &str| Value::Text(Text::new(text, is_data));
@@ -68,14 +67,12 @@ fn of_text(own: &Text, method: &str, arguments: &[Value]) -> Outcome<Value> {
     let regex = |pattern: &str| {
         Regex::new(pattern).map_err(|error| format!("the pattern of `{method}` is not supported: {error}"))
     };
-    // In Java, `$1a` is a group and a letter.
-    let replacement = || {
-        regex(r"\\(.)|\$(\d)").map(|special| {
-            let spell = |found: &regex_lite::Captures<'_>| {
-                found.get(1).map_or_else(|| format!("${{{}}}", &found[2]), |plain| plain.as_str().replace('$', "$$"))
-            };
-            special.replace_all(&second, spell).into_owned()
-        })
+    // Names keep their origin through a change, and so stay quoted.
+    let changed = |new: Text| if is_data { made(&new.to_string()) } else { Value::Text(new) };
+    let in_case =
+        |change: fn(&str) -> String| changed(own.runs().map(|(origin, run)| Text::of(&change(&run), origin)).collect());
+    let replaced = |pattern: &str, limit: usize, has_groups: bool| {
+        replace(&own, &regex(pattern)?, &arguments[1].text(), limit, has_groups).map(changed)
     };
     Ok(match (method, arguments) {
         ("length", []) => Value::Integer(length as i64),
@@ -103,16 +100,54 @@ fn of_text(own: &Text, method: &str, arguments: &[Value]) -> Outcome<Value> {
             part(&own.0[start..own.0.iter().rposition(|letter| letter.letter > ' ').map_or(start, |last| last + 1)])
         }
         ("concat", [more]) => part(&[own.0.clone(), more.text().0].concat()),
-        ("toUpperCase", []) => made(&text.to_uppercase()),
-        ("toLowerCase", []) => made(&text.to_lowercase()),
-        ("replace", [_, _]) => made(&text.replace(&first, &second)),
-        ("replaceAll", [_, _]) => made(&regex(&first)?.replace_all(&text, replacement()?)),
-        ("replaceFirst", [_, _]) => made(&regex(&first)?.replace(&text, replacement()?)),
+        ("toUpperCase", []) => in_case(str::to_uppercase),
+        ("toLowerCase", []) => in_case(str::to_lowercase),
+        ("replace", [_, _]) => replaced(&regex_lite::escape(&first), usize::MAX, false)?,
+        ("replaceAll", [_, _]) => replaced(&first, usize::MAX, true)?,
+        ("replaceFirst", [_, _]) => replaced(&first, 1, true)?,
         ("split", [_]) => {
-            let mut parts: Vec<&str> = regex(&first)?.split(&text).collect();
-            while length > 0 && parts.pop_if(|last| last.is_empty()).is_some() {}
-            Value::array(parts.into_iter().map(made))
+            let (at, mut from, mut parts) = (positions(&text), 0, Vec::new());
+            for found in regex(&first)?
+                .find_iter(&text)
+                .map(|found| found.range())
+                .chain(std::iter::once(text.len()..text.len()))
+            {
+                parts.push(Text(own.0[at(from)..at(found.start)].to_vec()));
+                from = found.end;
+            }
+            while length > 0 && parts.pop_if(|last| last.0.is_empty()).is_some() {}
+            Value::array(parts.into_iter().map(changed))
         }
         _ => return Err(format!("the method `{method}` is not supported, with {} arguments", arguments.len())),
     })
+}
+
+/// Turns an offset in bytes into one in letters.
+fn positions(text: &str) -> impl Fn(usize) -> usize {
+    let starts: Vec<usize> = text.char_indices().map(|(byte, _)| byte).collect();
+    move |byte| starts.partition_point(|start| *start < byte)
+}
+
+/// With `has_groups`, `$1` in `new` stands for a group, and a backslash takes the next letter as it is.
+fn replace(own: &Text, pattern: &Regex, new: &Text, limit: usize, has_groups: bool) -> Outcome<Text> {
+    let text = own.to_string();
+    let (at, mut from, mut replaced) = (positions(&text), 0, Vec::new());
+    for found in pattern.captures_iter(&text).take(limit) {
+        let whole = found.get(0).map_or(from..from, |whole| whole.range());
+        replaced.extend(&own.0[at(from)..at(whole.start)]);
+        from = whole.end;
+        let mut letters = new.0.iter().copied();
+        while let Some(letter) = letters.next() {
+            match letter.letter {
+                '\\' if has_groups => replaced.extend(letters.next()),
+                '$' if has_groups => {
+                    let number = letters.next().and_then(|digit| digit.letter.to_digit(10));
+                    let group = found.get(number.ok_or("`$` in a replacement needs a group's number")? as usize);
+                    replaced.extend(group.map_or(&[][..], |group| &own.0[at(group.start())..at(group.end())]));
+                }
+                _ => replaced.push(letter),
+            }
+        }
+    }
+    Ok(Text([&replaced, &own.0[at(from)..]].concat()))
 }

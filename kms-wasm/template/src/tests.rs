@@ -14,7 +14,7 @@ impl Host for Valued<'_> {
 fn expanded(text: &str, value: &str) -> String {
     let shown =
         |(position, piece): (usize, &String)| if position % 2 == 1 { format!("«{piece}»") } else { piece.clone() };
-    let answer = expand(&Valued(value), &attributes!["text" => Some(text)]);
+    let answer = expand_for_host(&Valued(value), &attributes!["text" => Some(text)]);
     answer.map_or_else(|why| why, |answer| answer.names("pieces").iter().enumerate().map(shown).collect())
 }
 
@@ -34,7 +34,7 @@ fn the_subset_of_java_runs() {
         ("\n<% try { } %>", "line 2: `try` is not supported"),
         ("<% m = new java.util.HashMap(); %>", "line 1: `new HashMap` is not supported"),
         (r#"<% throw new Exception("no"); %>"#, "line 1: no"),
-        ("<% while (true) { } %>", "line 1: the loops have gone round more than 1000000 times"),
+        ("<% while (true) { } %>", "line 1: the loops went past their limit of 1000000 rounds"),
     ] {
         assert_eq!(expanded(text, ""), printed, "{text}");
     }

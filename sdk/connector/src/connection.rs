@@ -15,12 +15,14 @@ pub trait Connector: Send + Sync + 'static {
 }
 
 /// Where to connect. It has no `Debug`, since both the URL and the password may be secret.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Server {
     pub url: String,
     pub password: Option<String>,
     pub directory: PathBuf,
     pub read_only: bool,
+    /// In place of the login's default one.
+    pub schema: Option<String>,
 }
 
 impl Server {

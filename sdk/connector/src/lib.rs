@@ -19,5 +19,5 @@ pub use connection::{
     Arrival, Connection, Connector, Lookup, Opened, Purpose, RowSink, RowSource, Server, Source, Tally,
 };
 pub use error::{Class, Error, Result};
-pub use grpc::{Client, Endpoint, Reading, Writing, serve};
+pub use grpc::{Client, Credentials, Endpoint, Reading, Writing, serve, serve_remote};
 pub use value::{Cell, Misfit, convert, number, temporal};

@@ -48,11 +48,16 @@ impl Attributes {
     }
 
     /// For a key that may come several times.
+    fn all<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a Attribute> {
+        self.0.iter().filter(move |(name, _)| name == key).map(|(_, attribute)| attribute)
+    }
+
     pub fn lists<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a [String]> {
-        self.0.iter().filter_map(move |(name, attribute)| match attribute {
-            Attribute::Names(names) if name == key => Some(names.as_slice()),
-            _ => None,
-        })
+        self.all(key).filter_map(|each| if let Attribute::Names(names) = each { Some(names.as_slice()) } else { None })
+    }
+
+    pub fn sqls<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a Sql> {
+        self.all(key).filter_map(|each| if let Attribute::Sql(sql) = each { Some(sql) } else { None })
     }
 
     pub fn names(&self, key: &str) -> &[String] {
@@ -72,12 +77,8 @@ impl Attributes {
         if let Attribute::Table(table) = self.get(key)? { Some(table) } else { None }
     }
 
-    /// For a key that may come several times.
     pub fn tables<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a Table> {
-        self.0.iter().filter_map(move |(name, attribute)| match attribute {
-            Attribute::Table(table) if name == key => Some(&**table),
-            _ => None,
-        })
+        self.all(key).filter_map(|each| if let Attribute::Table(table) = each { Some(&**table) } else { None })
     }
 }
 

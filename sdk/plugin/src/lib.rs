@@ -4,13 +4,14 @@
 //! use eltra_plugin::prelude::*;
 //!
 //! fn plan(mapping: &Mapping) -> Result<Plan> {
-//!     let mut plan = Plan::for_target(mapping);
-//!     plan.apply(Task::execute("Clear", sql!("delete from {table}", table = mapping.target)).count(Counter::Deletes));
-//!     plan.apply(mapping.flow.insert_into("Insert", &mapping.target).count(Counter::Inserts));
+//!     let (key, mut plan) = (mapping.key()?, Plan::for_target(mapping));
+//!     let rows = plan.stage_by(mapping, &key)?;
+//!     plan.apply(mapping.delete_matching(&rows, &key));
+//!     plan.apply(rows.insert_into("Insert", &mapping.target).count(Counter::Inserts));
 //!     Ok(plan)
 //! }
 //!
-//! export_modules![(Module::ikm("replace", "Replaces every row."), plan)];
+//! export_modules![(Module::ikm("delete-insert", "Replaces rows by key.").with_options([OptionSpec::key()]), plan)];
 //! ```
 //!
 //! A module sees tables and facts, but no rows, secrets or clock, so equal requests give equal plans and its tests need
@@ -35,7 +36,7 @@ mod wit;
 pub use attributes::{Attribute, Attributes};
 pub use check::Check;
 pub use eltra_sql as sql;
-pub use mapping::{Flow, Mapping};
+pub use mapping::{Flow, Mapping, named};
 pub use module::{Failure, Kind, Manifest, Module, OptionKind, OptionSpec, Planner, Result};
 pub use plan::Plan;
 pub use task::{Action, Counter, Phase, Task};
@@ -53,8 +54,11 @@ pub mod prelude {
 #[macro_export]
 macro_rules! export_modules {
     ($(($module:expr, $planner:expr)),* $(,)?) => {
+        $crate::export_modules![in vec![$(($module, $planner)),*]];
+    };
+    (in $all:expr) => {
         pub fn modules() -> Vec<($crate::Module, $crate::Planner)> {
-            vec![$(($module, $planner)),*]
+            $all
         }
 
         #[cfg(target_family = "wasm")]

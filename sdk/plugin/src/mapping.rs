@@ -2,7 +2,9 @@
 
 use eltra_sql::{Column, Sql, Table, TableName, Technology, ToSql, Value, fact, sql};
 
-use crate::{Action, Attributes, Check, Task};
+use crate::{Action, Attributes, Check, Failure, Result, Task};
+
+const VARIABLE: &str = "variable.";
 
 /// One load into one table, on the server that has the table.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,6 +31,16 @@ pub struct Mapping {
     pub check: Check,
     /// The tables that the module [keeps](crate::Module::keeps). One with no columns is not there yet.
     pub kept: Vec<Table>,
+    /// That of the target.
+    pub logical_schema: String,
+    /// Where on the target's server to keep tables.
+    pub work_schema: Option<String>,
+    /// What the SELECT reads, each with its logical schema.
+    pub sources: Vec<TableName>,
+    /// For a JKM: `start` or `stop`.
+    pub event: String,
+    /// Those that have a value and are not secret, for a module that [sees](crate::Module::sees_variables) them.
+    pub variables: Attributes,
 }
 
 /// The rows to load.
@@ -50,6 +62,24 @@ pub struct Flow {
 }
 
 impl Mapping {
+    /// The flow's columns that the option `key` names, or else those of the primary key.
+    pub fn key(&self) -> Result<Vec<Column>> {
+        self.key_for("this module")
+    }
+
+    /// `wanted_by` is what a failure blames.
+    pub fn key_for(&self, wanted_by: &str) -> Result<Vec<Column>> {
+        let key = match (self.options.names("key"), self.rules.primary_key()) {
+            ([], Some(primary)) => primary,
+            ([], None) => {
+                let message = format!("{wanted_by} needs a key, and `{}` has no primary key", self.target.name);
+                return Err(Failure::new(message).with_fix("under `[options]`, set `key = [\"COLUMN\"]`"));
+            }
+            (named, _) => named,
+        };
+        self.flow.columns_named(key, "key")
+    }
+
     /// A private table of these columns, with no constraints. `tag` sets it apart from the module's others.
     pub fn work_table(&self, tag: &str, columns: &[Column]) -> Table {
         Self::private_table(&self.technology, format!("{tag}$_{}", self.target.name.name), columns)
@@ -71,6 +101,15 @@ impl Mapping {
     pub fn delete(&self, table: &Table, condition: &Sql) -> Sql {
         let template = self.technology.facts.get(fact::DELETE).unwrap_or("delete from {table} as t\nwhere {condition}");
         table.counted(Sql::fill(template, &[("table", table), ("condition", condition)]))
+    }
+
+    /// The task that deletes the target's rows whose key some row of `rows` has. NULL equals NULL.
+    pub fn delete_matching(&self, rows: &Flow, key: &[Column]) -> Task {
+        let kept: Vec<Column> =
+            key.iter().map(|column| self.target.column(&column.name).unwrap_or(column).clone()).collect();
+        let same = self.technology.same_key(&kept, "t", "s", &Sql::all([]));
+        let is_there = sql!("exists (select 1 from {rows} s where {same})", rows = rows.rows(), same);
+        Task::execute("Delete matching rows", self.delete(&self.target, &is_there)).count(crate::Counter::Deletes)
     }
 
     /// The statement that changes the target's rows, as `t`, which meet the condition with a row of `source`, as `s`.
@@ -100,7 +139,13 @@ impl Mapping {
             .with("may-read-target", Some(self.flow.may_read_target))
             .with("plain", Some(self.flow.is_plain))
             .with("unique", Some(self.flow.unique.clone()))
-            .with("totally-ordered", Some(self.flow.is_totally_ordered));
+            .with("totally-ordered", Some(self.flow.is_totally_ordered))
+            .with("logical-schema", Some(self.logical_schema.as_str()))
+            .with("work-schema", self.work_schema.clone())
+            .with("event", Some(self.event.as_str()));
+        let source = |name: &TableName| Some(Table { name: name.clone(), ..Table::default() });
+        let mut attributes = self.sources.iter().fold(attributes, |all, name| all.with("source", source(name)));
+        attributes.0.extend(self.variables.0.iter().map(|(name, value)| ([VARIABLE, name].concat(), value.clone())));
         self.kept.iter().fold(self.check.clone().add_to(attributes), |all, table| all.with("kept", Some(table.clone())))
     }
 
@@ -114,7 +159,14 @@ impl Mapping {
             is_totally_ordered: attributes.is_on("totally-ordered"),
             ..self.flow
         };
+        let variables =
+            attributes.0.iter().filter_map(|(key, value)| Some((key.strip_prefix(VARIABLE)?.into(), value.clone())));
         Self {
+            logical_schema: text("logical-schema"),
+            work_schema: attributes.text("work-schema").map(Into::into),
+            sources: attributes.tables("source").map(|table| table.name.clone()).collect(),
+            event: text("event"),
+            variables: Attributes(variables.collect()),
             name: text("name"),
             now: text("now"),
             target_exists: attributes.is_on("target-exists"),
@@ -151,18 +203,54 @@ impl Flow {
 
     /// The task that adds the rows to `table`, by the fastest way from where they are.
     pub fn insert_into(&self, name: &str, table: &Table) -> Task {
-        let Some(query) = &self.query else {
+        if self.query.is_none() {
             let into = Table { name: table.name.clone(), columns: self.columns.clone(), ..Table::default() };
             return Task::new(name, Action::Transfer(into));
-        };
-        let guarded = |column: &Column| {
-            let name = Value::from(column.name.as_str());
-            table.column(&column.name)?.facts.sql(fact::column::FILLS_NULLS, &[("value", column), ("column", &name)])
-        };
-        if self.columns.iter().all(|column| guarded(column).is_none()) {
-            return Task::execute(name, table.insert(&self.columns, query));
         }
-        let items = Sql::join(", ", self.columns.iter().map(|column| guarded(column).unwrap_or(column.to_sql())));
-        Task::execute(name, table.insert(&self.columns, &sql!("select {items} from (\n{query}\n) q", items, query)))
+        Task::execute(name, table.insert(&self.columns, &self.query_for(table)))
     }
+
+    /// Its query, which fails for a NULL that `table` would replace with a value of its own.
+    pub fn query_for(&self, table: &Table) -> Sql {
+        let query = self.query.clone().unwrap_or_default();
+        if self.columns.iter().all(|column| guarded(column, table).is_none()) {
+            return query;
+        }
+        let item = |column: &Column| match guarded(column, table) {
+            Some(value) => sql!("{value} as {column}", value, column),
+            None => column.to_sql(),
+        };
+        sql!("select {items} from (\n{query}\n) q", items = Sql::join(", ", self.columns.iter().map(item)), query)
+    }
+
+    /// Its rows, to follow a FROM or a JOIN.
+    pub fn rows(&self) -> Sql {
+        sql!("(\n{query}\n)", query = self.query.clone().unwrap_or_default())
+    }
+
+    /// The columns that go to the target.
+    pub fn loaded_columns(&self) -> Vec<Column> {
+        self.columns.iter().filter(|column| !column.facts.has(fact::column::EXTRA)).cloned().collect()
+    }
+
+    /// Of the columns that go to the target. `option` is the one to blame for a name that is not among them.
+    pub fn columns_named(&self, wanted: &[String], option: &str) -> Result<Vec<Column>> {
+        named(&self.loaded_columns(), wanted, option)
+    }
+}
+
+/// `option` is the one to blame for a name that is not `among` the columns.
+pub fn named(among: &[Column], wanted: &[String], option: &str) -> Result<Vec<Column>> {
+    let unknown = |name: &String| {
+        let known: Vec<&str> = among.iter().map(|column| column.name.as_str()).collect();
+        Failure::new(format!("`{option}` needs the column `{name}`, and the SELECT gives none of that name"))
+            .in_option(option)
+            .with_fix(format!("use one of: {}", known.join(", ")))
+    };
+    wanted.iter().map(|name| Column::find(name, among).cloned().ok_or_else(|| unknown(name))).collect()
+}
+
+fn guarded(column: &Column, table: &Table) -> Option<Sql> {
+    let name = Value::from(column.name.as_str());
+    table.column(&column.name)?.facts.sql(fact::column::FILLS_NULLS, &[("value", column), ("column", &name)])
 }

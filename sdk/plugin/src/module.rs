@@ -6,7 +6,7 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 pub type Planner = fn(&Mapping) -> Result<Plan>;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manifest {
     pub name: String,
     pub version: String,
@@ -29,6 +29,8 @@ pub struct Module {
     pub reads: Vec<String>,
     /// The names of the tables that it keeps in the work schema, in which `{target}` stands for the target's.
     pub keeps: Vec<String>,
+    /// Whether it is to be told the [variables](Mapping::variables).
+    pub sees_variables: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,6 +70,8 @@ words!(Kind {
     Ckm = "ckm",
     /// Makes a model of a table that the catalog describes.
     Rkm = "rkm",
+    /// Starts or stops the capture of a table's changes.
+    Jkm = "jkm",
 });
 
 words!(OptionKind {
@@ -93,6 +97,10 @@ impl Module {
         Self { kind: Kind::Rkm, ..Self::ikm(name, description) }
     }
 
+    pub fn jkm(name: &str, description: &str) -> Self {
+        Self { kind: Kind::Jkm, ..Self::ikm(name, description) }
+    }
+
     pub fn ikm(name: &str, description: &str) -> Self {
         Self::from_attributes(name.into(), Kind::Ikm, description.into(), &Attributes::default())
     }
@@ -101,7 +109,19 @@ impl Module {
     pub fn from_attributes(name: String, kind: Kind, description: String, attributes: &Attributes) -> Self {
         let [removes, reads, keeps] = ["removes", "reads", "keeps"].map(|key| attributes.names(key).to_vec());
         let (streams, is_idempotent) = (attributes.is_on("streams"), attributes.is_on("idempotent"));
-        Self { name, kind, description, options: Vec::new(), streams, is_idempotent, removes, reads, keeps }
+        let sees_variables = attributes.is_on("variables");
+        Self {
+            name,
+            kind,
+            description,
+            options: Vec::new(),
+            streams,
+            is_idempotent,
+            removes,
+            reads,
+            keeps,
+            sees_variables,
+        }
     }
 
     #[doc(hidden)]
@@ -112,6 +132,7 @@ impl Module {
             .with("removes", Some(self.removes.clone()))
             .with("reads", Some(self.reads.clone()))
             .with("keeps", Some(self.keeps.clone()))
+            .with("variables", Some(self.sees_variables))
     }
 
     pub fn streaming(self) -> Self {
@@ -125,6 +146,11 @@ impl Module {
 }
 
 impl OptionSpec {
+    /// The option that [`Mapping::key`] reads.
+    pub fn key() -> Self {
+        Self::new("key", OptionKind::Columns, "The columns that tell one row from another.")
+    }
+
     pub fn new(name: &str, kind: OptionKind, description: &str) -> Self {
         Self { name: name.into(), kind, default: None, description: description.into() }
     }

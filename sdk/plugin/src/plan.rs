@@ -61,6 +61,14 @@ impl Plan {
         Ok(Flow::of(work_table, &staged.collect::<Vec<_>>()))
     }
 
+    /// The same, into a work table that is ready to be joined by `key`.
+    pub fn stage_by(&mut self, mapping: &Mapping, key: &[Column]) -> Result<Flow> {
+        let mut work_table = mapping.work_table("i", &mapping.flow.columns);
+        let is_key = |column: &&mut Column| key.iter().any(|own| own.name == column.name);
+        work_table.columns.iter_mut().filter(is_key).for_each(|column| column.facts.set(fact::column::INDEXED, ""));
+        self.stage(mapping, &work_table)
+    }
+
     /// Keeps the rows of a query in a new work table, in the phase `apply`. Its values must have their types already.
     pub fn set_aside(&mut self, name: &str, technology: &Technology, table: &Table, query: &Sql) -> Result<()> {
         let arguments: [(&str, &dyn ToSql); 3] = [("table", table), ("columns", &table.columns), ("query", query)];

@@ -18,6 +18,13 @@ pub struct Task {
     pub bind: Option<String>,
     /// Whether a result above zero is a finding, which the session reports under the task's name.
     pub reports: bool,
+    /// The logical schema whose server runs it, if not the staging engine.
+    pub on: Option<String>,
+    /// Whether it is undone if the server refuses it, and the plan goes on.
+    pub ignores_errors: bool,
+    /// If set, the code in its SQL is read as a procedure's is: it may hold several statements, `#VARIABLES` and logical
+    /// schemas. These pieces are spared that, and go where [`Task::verbatim`] stands for them.
+    pub authored: Option<Vec<Sql>>,
 }
 
 /// See `wit/plugin.wit` for what each promises.
@@ -46,14 +53,41 @@ pub enum Action {
     Clear,
     /// From an RKM: the model to write.
     Model(Table),
+    /// The same, as a statement of a model's file.
+    ModelText(Sql),
+    /// A tool's command line, which runs under the plugin's grants. All but its code stays a value.
+    Tool(Sql),
 }
 
 words!(Counter { Inserts = "inserts", Updates = "updates", Deletes = "deletes", Errors = "errors" });
 
+impl Action {
+    pub fn sql_mut(&mut self) -> Option<&mut Sql> {
+        match self {
+            Self::Execute(sql) | Self::Query(sql) | Self::Assert(sql, _) | Self::ModelText(sql) | Self::Tool(sql) => {
+                Some(sql)
+            }
+            Self::Transfer(_) | Self::Check(_) | Self::Clear | Self::Model(_) => None,
+        }
+    }
+}
+
 impl Task {
     /// The [`Plan`](crate::Plan) that takes the task gives it its phase.
     pub fn new(name: &str, action: Action) -> Self {
-        Self { name: name.into(), phase: Phase::Apply, action, guard: None, counter: None, bind: None, reports: false }
+        let (guard, counter, bind, reports, on, ignores_errors, authored) = Default::default();
+        Self {
+            name: name.into(),
+            phase: Phase::Apply,
+            action,
+            guard,
+            counter,
+            bind,
+            reports,
+            on,
+            ignores_errors,
+            authored,
+        }
     }
 
     pub fn execute(name: &str, statement: Sql) -> Self {
@@ -66,6 +100,14 @@ impl Task {
 
     pub fn assert_none(name: &str, offenders: Sql, failure: Failure) -> Self {
         Self::new(name, Action::Assert(offenders, failure))
+    }
+
+    pub fn tool(name: &str, line: Sql) -> Self {
+        Self::new(name, Action::Tool(line))
+    }
+
+    pub fn on(self, logical_schema: &str) -> Self {
+        Self { on: Some(logical_schema.into()), ..self }
     }
 
     pub fn when(self, guard: Sql) -> Self {
@@ -90,6 +132,11 @@ impl Task {
         Sql::variable(format!("task.{name}"))
     }
 
+    /// Stands for a piece of [`Task::authored`].
+    pub fn verbatim(position: usize) -> Sql {
+        Sql::variable(format!("verbatim.{position}"))
+    }
+
     /// The action's word, and everything else but the name and the phase.
     #[doc(hidden)]
     pub fn into_attributes(self) -> (&'static str, Attributes) {
@@ -104,15 +151,18 @@ impl Task {
             Action::Check(check) => ("check", check.add_to(Attributes::default())),
             Action::Clear => ("clear", Attributes::default()),
             Action::Model(table) => ("model", Attributes::default().with("table", Some(table))),
+            Action::ModelText(text) => ("model", with_sql(Attributes::default(), text)),
+            Action::Tool(line) => ("tool", with_sql(Attributes::default(), line)),
         };
-        (
-            word,
-            attributes
-                .with("guard", self.guard)
-                .with("counter", self.counter.map(Counter::word))
-                .with("bind", self.bind)
-                .with("reports", self.reports.then_some(true)),
-        )
+        let attributes = attributes
+            .with("guard", self.guard)
+            .with("counter", self.counter.map(Counter::word))
+            .with("bind", self.bind)
+            .with("reports", self.reports.then_some(true))
+            .with("on", self.on)
+            .with("ignore-errors", self.ignores_errors.then_some(true))
+            .with("authored", self.authored.as_ref().map(|_| true));
+        (word, self.authored.into_iter().flatten().fold(attributes, |all, piece| all.with("verbatim", Some(piece))))
     }
 
     /// `None` if the action or the counter is unknown, or the action lacks what it needs.
@@ -128,11 +178,15 @@ impl Task {
             "transfer" => Action::Transfer(attributes.table("into")?.clone()),
             "check" => Action::Check(Check::from_attributes(attributes)),
             "clear" => Action::Clear,
-            "model" => Action::Model(attributes.table("table")?.clone()),
+            "model" => attributes.table("table").cloned().map(Action::Model).or(sql().map(Action::ModelText))?,
+            "tool" => Action::Tool(sql()?),
             _ => return None,
         };
         let counter = attributes.text("counter").map_or(Some(None), |word| Counter::from_word(word).map(Some))?;
         let (guard, bind) = (attributes.sql("guard").cloned(), attributes.text("bind").map(Into::into));
-        Some(Self { name, phase, action, guard, counter, bind, reports: attributes.is_on("reports") })
+        let (reports, ignores_errors) = (attributes.is_on("reports"), attributes.is_on("ignore-errors"));
+        let authored = attributes.is_on("authored").then(|| attributes.sqls("verbatim").cloned().collect());
+        let on = attributes.text("on").map(Into::into);
+        Some(Self { name, phase, action, guard, counter, bind, reports, on, ignores_errors, authored })
     }
 }

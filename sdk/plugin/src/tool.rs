@@ -86,8 +86,11 @@ macro_rules! attributes {
 #[macro_export]
 macro_rules! export_tools {
     ($(($tool:expr, $runner:expr)),* $(,)?) => {
+        $crate::export_tools![in vec![$(($tool, $runner)),*]];
+    };
+    (in $all:expr) => {
         pub fn tools() -> Vec<($crate::tool::Tool, $crate::tool::Runner)> {
-            vec![$(($tool, $runner)),*]
+            $all
         }
 
         #[cfg(target_family = "wasm")]

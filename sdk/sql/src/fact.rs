@@ -97,6 +97,16 @@ pub const DEFER_REFERENCES: &str = "defer-references";
 /// Readies the transaction for large joins. Present only where they need no index to be quick.
 pub const PREPARE_HASH_JOINS: &str = "prepare-hash-joins";
 
+// Scratch copies, for tests
+
+/// These create an empty `{schema}`, and drop one with all that it holds. Without them, a URL names a file.
+pub const CREATE_SCHEMA: &str = "create-schema";
+pub const DROP_SCHEMA: &str = "drop-schema";
+/// Creates `{table}` with the columns, defaults and keys of `{other}`.
+pub const CREATE_LIKE: &str = "create-like";
+/// Or else a query whose rows are the statements that create every table.
+pub const DEFINITIONS: &str = "definitions";
+
 // Work tables and indexes
 
 /// The schema in which a connection's private tables are found.

@@ -2,6 +2,7 @@
 
 mod awkward;
 mod filters;
+mod guides;
 mod histories;
 mod tpch;
 
@@ -16,6 +17,8 @@ pub(crate) fn cases() -> Vec<(String, String)> {
         ("push-down", filters::case(&mut Rng::with_seed(seed))),
         ("awkward-text", awkward::case(&mut Rng::with_seed(seed))),
         ("tpch", tpch::case()),
+        ("plugin-guide", guides::plugins()),
+        ("connector-guide", guides::connectors()),
     ];
     cases.into_iter().map(|(name, text)| (format!("generated/{name}"), text)).collect()
 }

@@ -5,37 +5,84 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::process::ExitCode;
 
+use eltra_connector::Credentials;
 use eltra_connector::conformance::{self, Outcome::*};
 use eltra_engine::Connectors as _;
-use eltra_project::{Diagnostic, Environment, Server};
+use eltra_project::{Address, Diagnostic, Environment, Server};
 use rustix::fs::Mode;
 use serde_json::json;
-use tokio::net::{UnixListener, UnixStream};
+use tokio::net::{TcpListener, UnixListener, UnixStream};
 
 use super::Outcome;
-use crate::arguments::{ConnectorCommand, Global};
+use crate::arguments::{ConnectorCommand, Global, Listen};
 use crate::connectors::{self, Connectors};
 use crate::{output, signals};
 
+const TOKEN: &str = "ELTRA_CONNECTOR_TOKEN";
+const SHORTEST_TOKEN: usize = 16;
+
 pub(super) async fn run(global: &Global, command: ConnectorCommand) -> Outcome {
     match command {
-        ConnectorCommand::Serve { scheme, socket, exit_with_stdin } => serve(&scheme, &socket, exit_with_stdin).await,
+        ConnectorCommand::Serve { what, socket, listen, exit_with_stdin } => {
+            let (cancel, mut served) = (signals::cancellation(), Ok(()));
+            let orphaned = async { tokio::task::spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink())).await };
+            let serve = async {
+                match (&socket, listen) {
+                    (_, Some(listen)) => serve_remote(global, &what, listen).await,
+                    (socket, None) => serve(&what, socket.as_deref().unwrap_or(Path::new(""))).await,
+                }
+            };
+            tokio::select! {
+                failed = serve => served = failed,
+                _ = orphaned, if exit_with_stdin => {}
+                () = cancel.cancelled() => {}
+            }
+            served?;
+            socket.into_iter().for_each(|socket| _ = std::fs::remove_file(socket));
+            Ok(ExitCode::SUCCESS)
+        }
         ConnectorCommand::Test { url, socket } => test(global, &Server::of_url(&url, socket.as_deref())).await,
     }
 }
 
-async fn serve(scheme: &str, socket: &Path, exit_with_stdin: bool) -> Outcome {
+async fn serve(scheme: &str, socket: &Path) -> Result<(), Diagnostic> {
     let failed = |why: String| Diagnostic::failed("connection", format!("cannot serve on {}: {why}", socket.display()));
-    let (connector, cancel) = (connectors::built_in(scheme)?, signals::cancellation());
+    let connector = connectors::built_in(scheme)?;
     let listener = listen(socket).await.map_err(|error| failed(error.to_string()))?;
-    let orphaned = async { tokio::task::spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink())).await };
-    tokio::select! {
-        served = eltra_connector::serve(connector, listener) => served.map_err(|error| failed(error.to_string()))?,
-        _ = orphaned, if exit_with_stdin => {}
-        () = cancel.cancelled() => {}
-    }
-    std::fs::remove_file(socket).map_err(|error| failed(error.to_string()))?;
-    Ok(ExitCode::SUCCESS)
+    eltra_connector::serve(connector, listener).await.map_err(|error| failed(error.to_string()))
+}
+
+async fn serve_remote(
+    global: &Global,
+    url: &str,
+    Listen { listen, certificate, key }: Listen,
+) -> Result<(), Diagnostic> {
+    let failed = |why: String| Diagnostic::failed("connection", format!("cannot serve on {listen}: {why}"));
+    let token = std::env::var(TOKEN).ok().filter(|token| token.len() >= SHORTEST_TOKEN).ok_or_else(|| {
+        Diagnostic::invalid(
+            "unset-environment",
+            format!("{TOKEN} must hold a token of at least {SHORTEST_TOKEN} characters"),
+        )
+        .with_fix("make one with `openssl rand -hex 32`")
+    })?;
+    let [certificate, key] = [certificate, key]
+        .map(|path| std::fs::read(&path).map_err(|error| failed(format!("{}: {error}", path.display()))));
+    let (address, server) = opened(global, &Server::of_url(url, None))?;
+    let (connector, credentials) =
+        (connectors::built_in(&address.scheme)?, Credentials { certificate: certificate?, key: key?, token });
+    let listener = TcpListener::bind(listen).await.map_err(|error| failed(error.to_string()))?;
+    eltra_connector::serve_remote(connector, server, listener, credentials)
+        .await
+        .map_err(|error| failed(error.to_string()))
+}
+
+/// Its relative paths start at the project's folder, or else the working directory.
+fn opened(global: &Global, server: &Server) -> Result<(Address, eltra_connector::Server), Diagnostic> {
+    let directory = global.project.clone().unwrap_or_else(|| ".".into());
+    let directory = std::path::absolute(&directory).unwrap_or(directory);
+    let address = server.address(&Environment::of(&directory)?)?;
+    let (url, password) = (address.url.clone(), address.password.clone());
+    Ok((address, eltra_connector::Server { url, password, directory, ..Default::default() }))
 }
 
 async fn listen(socket: &Path) -> io::Result<UnixListener> {
@@ -52,11 +99,9 @@ async fn listen(socket: &Path) -> io::Result<UnixListener> {
 }
 
 async fn test(global: &Global, server: &Server) -> Outcome {
-    let directory = global.project.clone().unwrap_or_else(|| ".".into());
-    let directory = std::path::absolute(&directory).unwrap_or(directory);
-    let (address, connectors) = (server.address(&Environment::of(&directory)?)?, Connectors::new(&directory));
+    let (address, server) = opened(global, server)?;
+    let connectors = Connectors::new(&server.directory);
     let endpoint = connectors.endpoint(&address).await?;
-    let server = eltra_connector::Server { url: address.url, password: address.password, directory, read_only: false };
     let mut cases = Vec::new();
     let ran = conformance::run(&endpoint, &server, |case, outcome| {
         cases.push(match outcome {

@@ -3,30 +3,34 @@
 mod connector;
 mod copy;
 mod init;
+mod plugin;
 mod position;
 mod reverse;
 mod run;
 mod sequence;
 mod session;
 mod sql;
+mod test;
 mod variable;
 
 use std::path::Path;
 use std::process::ExitCode;
 
-use eltra_engine::{Call, Engine, Tools, restore_variables};
+use eltra_engine::{Call, Engine, restore_variables};
+use eltra_plugins::{Library, Standard};
 use eltra_project::{Context, Diagnostic, Environment, Faults, Project, Variables};
 use eltra_repository::Repository;
-use eltra_sandbox::{Limits, Plugin, Sandbox};
 
 use crate::arguments::{Arguments, Assignments, Command, Global};
 use crate::connectors::Connectors;
 use crate::progress::Bar;
 use crate::{output, signals};
 
-const STANDARD_MODULES: &[u8] = include_bytes!("../../../../kms-wasm/standard.wasm");
-const STANDARD_TOOLS: &[u8] = include_bytes!("../../../../kms-wasm/tools.wasm");
-const TEMPLATE_INTERPRETER: &[u8] = include_bytes!("../../../../kms-wasm/template.wasm");
+const STANDARD: Standard = Standard {
+    modules: include_bytes!("../../../../kms-wasm/standard.wasm"),
+    tools: include_bytes!("../../../../kms-wasm/tools.wasm"),
+    template: include_bytes!("../../../../kms-wasm/template.wasm"),
+};
 const REPOSITORY_FOLDER: &str = ".eltra";
 
 type Outcome = Result<ExitCode, Faults>;
@@ -36,14 +40,24 @@ pub(crate) async fn run(Arguments { global, command }: Arguments) -> Outcome {
         Command::Init { directory } => init::init(directory.or(global.project).as_deref().unwrap_or(Path::new("."))),
         Command::Check { offline, assignments } => check(&global, &assignments, offline).await,
         Command::Run { name, assignments, full, simulate } => {
-            let call = Call { name: &name, assignments: &assignments.variables, is_full: full };
+            let call = Call { assignments: &assignments.variables, is_full: full, ..Call::new(&name) };
             if simulate { run::simulate(&global, call).await } else { run::run(&global, call).await }
         }
         Command::Tool { line, assignments } => run::tool(&global, &assignments, &line).await,
         Command::Variable(command) => variable::run(&global, command).await,
         Command::Sequence(command) => sequence::run(&global, command).await,
         Command::Copy(arguments) => copy::copy(&global, *arguments).await,
-        Command::Reverse { schema, pattern } => reverse::reverse(&global, &schema, pattern.as_deref()).await,
+        Command::Reverse { schema, pattern, rkm } => {
+            reverse::reverse(&global, &schema, pattern.as_deref(), rkm.as_deref()).await
+        }
+        Command::Test(tests) => {
+            with_engine(&global, &Assignments::default(), async |engine, bar| {
+                test::test(&global, engine, bar, &tests).await
+            })
+            .await
+        }
+        Command::Journal(command) => run::journal(&global, command).await,
+        Command::Plugin(command) => plugin::run(&global, command).await,
         Command::Audit { tables, assignments } => run::audit(&global, &assignments, &tables).await,
         Command::Position { command, assignments } => position::run(&global, &assignments, command).await,
         Command::Sql { schema, query, assignments } => sql::sql(&global, &assignments, &schema, &query).await,
@@ -74,8 +88,11 @@ async fn with_engine<T>(
     assignments: &Assignments,
     work: impl AsyncFnOnce(&Engine<'_>, &Bar) -> Result<T, Faults>,
 ) -> Result<T, Faults> {
-    let project = Project::open(Project::find(global.project.as_deref())?)?;
-    with_project(project, global.context.as_deref(), assignments, work).await
+    with_project(open_project(global)?, global.context.as_deref(), assignments, work).await
+}
+
+fn open_project(global: &Global) -> Result<Project, Faults> {
+    Project::open(Project::find(global.project.as_deref())?)
 }
 
 async fn with_project<T>(
@@ -88,14 +105,13 @@ async fn with_project<T>(
     let (context, environment) = (project.settings.context(context)?, Environment::of(&project.root)?);
     let mut variables = starting_variables(&project, context, &environment).await?;
     assignments.variables.iter().try_for_each(|assignment| variables.assign(assignment))?;
-    let (modules, tools) = standard_plugins().await?;
     let engine = Engine {
         project: &project,
         context: &context.resolved(&variables),
         environment,
         variables,
-        plugins: &[modules],
-        tools: &tools,
+        plugins: &standard_plugins()?.of_project(&project),
+        acts_on_world: true,
         previous: None,
         connectors: &Connectors::new(&project.root),
         on_progress: &|progress| bar.show(progress),
@@ -121,16 +137,8 @@ async fn starting_variables(
     Ok(variables)
 }
 
-async fn standard_plugins() -> Result<(Plugin, Tools), Diagnostic> {
-    let cache = dirs::cache_dir().map(|cache| cache.join("eltra/compiled"));
-    let loaded = async {
-        let sandbox = Sandbox::new(cache, Limits::default())?;
-        sandbox
-            .load(STANDARD_MODULES)
-            .await
-            .map(|modules| (modules, Tools::new(sandbox, STANDARD_TOOLS, TEMPLATE_INTERPRETER)))
-    };
-    loaded.await.map_err(|error| Diagnostic::failed("plugin", format!("cannot load the standard modules: {error}")))
+fn standard_plugins() -> Result<Library, Diagnostic> {
+    Library::new(STANDARD, dirs::cache_dir().map(|cache| cache.join("eltra/compiled")))
 }
 
 async fn with_repository<T, E: From<Diagnostic>>(

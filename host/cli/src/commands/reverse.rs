@@ -8,9 +8,10 @@ use super::{Outcome, with_engine};
 use crate::arguments::{Assignments, Global};
 use crate::output::{self, visible};
 
-pub(super) async fn reverse(global: &Global, schema: &str, pattern: Option<&str>) -> Outcome {
+pub(super) async fn reverse(global: &Global, schema: &str, pattern: Option<&str>, rkm: Option<&str>) -> Outcome {
     let (revisions, faults) =
-        with_engine(global, &Assignments::default(), async |engine, _| engine.reverse(schema, pattern).await).await?;
+        with_engine(global, &Assignments::default(), async |engine, _| engine.reverse(schema, pattern, rkm).await)
+            .await?;
     if global.json {
         output::print_json(&revisions)?;
     } else if revisions.is_empty() && faults.0.is_empty() {

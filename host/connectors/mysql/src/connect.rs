@@ -104,6 +104,8 @@ fn options(server: &Server) -> Result<(Opts, bool)> {
         return Err(invalid(&"it names no database").with_fix("write it as `mysql://user@host:3306/database`"));
     }
     // An update counts the rows that it matched, as on other engines.
-    let options = OptsBuilder::from_opts(parsed).client_found_rows(true).prefer_socket(false).ssl_opts(tls);
+    let database = server.schema.clone().or(parsed.db_name().map(Into::into));
+    let options =
+        OptsBuilder::from_opts(parsed).db_name(database).client_found_rows(true).prefer_socket(false).ssl_opts(tls);
     Ok((options.pass(server.password.clone()).tcp_keepalive(Some(KEEPALIVE_IDLE)).into(), mode == "preferred"))
 }

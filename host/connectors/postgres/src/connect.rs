@@ -36,6 +36,10 @@ pub(crate) async fn connect(server: &Server) -> Result<(Session, String)> {
     if let Some(password) = &server.password {
         config.password(password);
     }
+    if let Some(schema) = &server.schema {
+        let path = eltra_sql::Sql::name(schema).render(&facts::technology())?.replace('\\', r"\\").replace(' ', r"\ ");
+        config.options(format!("{} -c search_path={path}", config.get_options().unwrap_or_default()));
+    }
     if config.get_application_name().is_none() {
         config.application_name("eltra");
     }

@@ -6,6 +6,9 @@ const EXACT: &str = "eltra_exact({value}, {portable}, {column})";
 const BINARY: &str = "{value} collate binary";
 pub(crate) const REFUSE_NULL: &str = "eltra_present({value}, {column})";
 
+const DEFINITIONS: &str = "select sql from sqlite_schema where type in ('table', 'index') and sql is not null \
+    and name not like 'sqlite^_%' escape '^' order by type desc";
+
 pub(crate) fn technology() -> Technology {
     let facts = [
         (fact::NAME, "SQLite"),
@@ -39,6 +42,7 @@ pub(crate) fn technology() -> Technology {
         (fact::UNQUALIFIED_REFERENCES, ""),
         (fact::DEFAULT_SCHEMA, "main"),
         (fact::TEMPORARY_SCHEMA, "temp"),
+        (fact::DEFINITIONS, DEFINITIONS),
         (fact::CREATE_TEMPORARY, "create temporary table {table} ({definition})"),
         (fact::ANALYZE, "analyze {table}"),
         (fact::DEFER_REFERENCES, "pragma defer_foreign_keys = on"),

@@ -41,12 +41,13 @@ impl Control<'_> {
                 kept::find(runner, link, self.schema, name.replace(kept::TARGET, &mapping.target.name.name)).await?,
             );
         }
-        self.ckm.plan(mapping, settings).await
+        self.ckm.plan(runner, link, mapping, settings).await
     }
 }
 
 pub(crate) struct Schedule<'s> {
-    pending: Vec<Task>,
+    /// Each with the scene of the module that planned it.
+    pending: Vec<(Task, Scene<'s>)>,
     control: Control<'s>,
     scene: Scene<'s>,
     has_sent_statement: bool,
@@ -54,6 +55,7 @@ pub(crate) struct Schedule<'s> {
 
 impl<'s> Schedule<'s> {
     pub(crate) fn new(pending: Vec<Task>, control: Control<'s>, scene: Scene<'s>) -> Self {
+        let pending = pending.into_iter().map(|task| (task, scene)).collect();
         Self { pending, control, scene, has_sent_statement: false }
     }
 
@@ -65,29 +67,38 @@ impl<'s> Schedule<'s> {
     /// Returns how many tasks the phase had.
     pub(crate) async fn run(&mut self, runner: &mut Runner<'_, '_>, phase: Phase) -> Result<usize> {
         let mut count = 0;
-        while let Some(position) = self.pending.iter().position(|task| task.phase == phase) {
-            let task = self.pending.remove(position);
+        while let Some(position) = self.pending.iter().position(|(task, _)| task.phase == phase) {
+            let (task, scene) = self.pending.remove(position);
             self.has_sent_statement = !matches!(task.action, Action::Transfer(_) | Action::Check(_) | Action::Clear);
             count += 1;
             let Action::Check(check) = task.action else {
-                runner.run(&task, self.scene).await?;
+                runner.run(&task, scene).await?;
                 continue;
             };
             let mut tasks = self.control.plan(runner, self.scene.link, check, self.scene.settings).await?;
             tasks.sort_by_key(|task| task.phase);
             let (now, later): (Vec<Task>, Vec<Task>) = tasks.into_iter().partition(|task| task.phase <= phase);
-            runner.run_all(&now, self.scene).await?;
-            self.pending.extend(later);
+            let scene = Scene { author: Some(&self.control.ckm.grantee), ..self.scene };
+            runner.run_all(&now, scene).await?;
+            self.pending.extend(later.into_iter().map(|task| (task, scene)));
         }
         Ok(count)
     }
 
     /// Runs all that comes after the commit.
     pub(crate) async fn finish(&mut self, runner: &mut Runner<'_, '_>) -> Result<()> {
+        runner.commit_elsewhere().await?;
         self.run(runner, Phase::AfterCommit).await?;
         self.run(runner, Phase::CleanUp).await?;
         // Those of other servers went with their connections.
-        let own = std::mem::take(&mut runner.clean_up).into_iter().filter(|(link, _)| link == self.scene.link);
-        runner.run_all(&own.map(|(_, task)| task).collect::<Vec<_>>(), self.scene).await
+        for (link, task, author) in std::mem::take(&mut runner.clean_up) {
+            if link == *self.scene.link
+                || task.on.is_some()
+                || matches!(task.action, Action::Tool(_)) && task.guard.is_none()
+            {
+                runner.run(&task, Scene { author: Some(&author), ..self.scene }).await?;
+            }
+        }
+        Ok(())
     }
 }

@@ -41,7 +41,8 @@ pub(super) async fn find(runner: &mut Runner<'_, '_>, request: &Copying) -> Resu
         Some(file) => from.tables_in(file, request).await?,
         None => {
             let mut all = from.list().await?;
-            all.retain(|table| !kept::is_kept(runner.engine.plugins, table));
+            let patterns = runner.engine.plugins.kept_tables().await?;
+            all.retain(|table| !kept::is_kept(&patterns, table));
             choose(all, request.tables.as_deref())?.into_iter().map(|table| (table, from.options())).collect()
         }
     };

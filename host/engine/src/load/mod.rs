@@ -11,8 +11,8 @@ mod target;
 
 use eltra_connector::Client;
 use eltra_plugin::{Action, Failure, Mapping, Phase, Task};
-use eltra_project::{Diagnostic, Variables};
-use eltra_sql::{Atomicity, Fragment, fact};
+use eltra_project::{Datastore, Diagnostic, Schema, Variables};
+use eltra_sql::{Atomicity, Fragment, TableName, fact};
 
 use self::gather::gather;
 pub(crate) use self::target::Target;
@@ -61,22 +61,29 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         now,
         is_incremental: increment.is_partial(),
         is_reload: job.is_forced_full,
-        ..Mapping::default()
+        sources: job.draft.sources.iter().map(logical_name).collect(),
+        ..about(job.target_schema)
     };
-    let tasks = job.ikm.plan(mapping.clone(), settings).await?;
+    let tasks = job.ikm.plan(runner, &link, mapping.clone(), settings).await?;
     check_atomicity(job, &target, &tasks)?;
     let control =
         Control { ckm: &job.ckm, loader: &loader, mapping, schema: job.target_schema, model: target.model.as_ref() };
-    let scene = Scene { link: &link, feed: rows.feed.as_ref(), settings, target: Some(&target.table.name) };
+    let scene = Scene {
+        link: &link,
+        feed: rows.feed.as_ref(),
+        settings,
+        target: Some(&target.table.name),
+        author: Some(&job.ikm.grantee),
+    };
     let mut schedule = Schedule::new(tasks, control, scene);
 
     let mut has_rejects = false;
     let applied = async {
-        savepoint(&link).await?;
+        savepoint(runner, &link).await?;
         schedule.run(runner, Phase::Prepare).await?;
         check_unread(runner, job)?;
         if schedule.run(runner, Phase::Check).await? > 0 {
-            savepoint(&link).await?;
+            savepoint(runner, &link).await?;
             has_rejects = link.has_transactions();
         }
         schedule.run(runner, Phase::Apply).await?;
@@ -109,7 +116,18 @@ fn check_unread(runner: &Runner<'_, '_>, job: &Job<'_>) -> Result<()> {
     }
 }
 
-async fn savepoint(link: &Link) -> Result<()> {
+/// What a module is told of a target's logical schema.
+pub(crate) fn about(schema: &Schema) -> Mapping {
+    let work_schema = schema.work.clone().or(schema.physical.clone());
+    Mapping { logical_schema: schema.name.clone(), work_schema, now: Control::now(), ..Mapping::default() }
+}
+
+pub(crate) fn logical_name(datastore: &Datastore) -> TableName {
+    TableName { schema: Some(datastore.schema.text.clone()), name: datastore.name.text.clone() }
+}
+
+async fn savepoint(runner: &mut Runner<'_, '_>, link: &Link) -> Result<()> {
+    runner.has_moved_savepoint = false;
     if link.has_transactions() && link.runs_sql() { link.call(Client::savepoint).await } else { Ok(()) }
 }
 
@@ -125,7 +143,11 @@ fn check_atomicity(job: &Job<'_>, target: &Target, tasks: &[Task]) -> Result<()>
     let technology = target.link.technology();
     let changes: Vec<&Task> = tasks
         .iter()
-        .filter(|task| task.phase == Phase::Apply && matches!(task.action, Action::Execute(_) | Action::Transfer(_)))
+        .filter(|task| {
+            task.phase == Phase::Apply
+                && task.on.is_none()
+                && matches!(task.action, Action::Execute(_) | Action::Transfer(_))
+        })
         .collect();
     let is_atomic = match target.table.facts.atomicity().unwrap_or(technology.atomicity()) {
         Atomicity::Transaction => {
@@ -146,9 +168,11 @@ fn check_atomicity(job: &Job<'_>, target: &Target, tasks: &[Task]) -> Result<()>
         .with_fix("if that is acceptable, set `atomic = false` in the mapping's header"))
 }
 
+/// Whatever is not sure to be none, such as the call of a routine.
 fn is_definition(task: &Task) -> bool {
     let Action::Execute(statement) = &task.action else { return false };
-    let [Fragment::Code(code), ..] = statement.fragments() else { return false };
-    let word = code.split_whitespace().next().unwrap_or_default();
-    ["alter", "analyze", "create", "drop", "rename", "truncate"].iter().any(|verb| verb.eq_ignore_ascii_case(word))
+    let [Fragment::Code(code), ..] = statement.fragments() else { return true };
+    eltra_compiler::may_define(
+        &code.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty()).take(2).collect::<Vec<_>>(),
+    )
 }

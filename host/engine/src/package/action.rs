@@ -71,7 +71,9 @@ impl Walk<'_, '_> {
                 account
             }
             Action::Reverse(schema) => {
-                engine.reverse(schema, None).await?.1.or(())?;
+                if engine.acts_on_world {
+                    engine.reverse(schema, None, None).await?.1.or(())?;
+                }
                 logged(label, self.log, async |_| Account::default()).await
             }
         })

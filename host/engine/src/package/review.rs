@@ -1,7 +1,7 @@
 //! Looks through a package without running it.
 
 use eltra_project::package::{Action, Step};
-use eltra_project::{Diagnostic, Faults, Located, Object, Package, Setting, Variables};
+use eltra_project::{Diagnostic, Faults, Object, Package, Setting, Variables};
 
 use crate::runner::Statement;
 use crate::state::Refresh;
@@ -40,10 +40,10 @@ impl Engine<'_> {
         for step in &package.steps {
             faults.keep(self.review_names(step, variables));
             if let Action::Tool(line) = &step.action {
-                faults.keep(self.tools.check(line).await);
+                faults.keep(self.check_tool(line).await);
             }
             let Action::Run { object: name, with, source } = &step.action else { continue };
-            let found = self.object(name, variables).map_err(|faults| placed(faults, name));
+            let found = self.object(name, variables).map_err(|faults| faults.or_at(&name.span));
             let Some((object, mut own)) = faults.keep(found) else { continue };
             faults.keep(check_settings(with, &own));
             own.fill_with_samples();
@@ -149,8 +149,4 @@ fn check_settings(settings: &[Setting], variables: &Variables) -> Result<(), Fau
         );
     }
     faults.or(())
-}
-
-fn placed(faults: Faults, name: &Located<String>) -> Faults {
-    Faults(faults.0.into_iter().map(|fault| fault.or_at(&name.span)).collect())
 }

@@ -9,12 +9,9 @@ use eltra_project::{Diagnostic, Faults, Origin, Procedure, Variables};
 
 use self::ledger::Ledger;
 use self::task::TaskRun;
-use crate::runner::{CANCELLED, Runner};
-use crate::session::{NO_LOG, Step};
+use crate::runner::{FATAL, Runner};
+use crate::session::Step;
 use crate::{Engine, Result};
-
-/// After these, there is no going on.
-const FATAL: [&str; 3] = [CANCELLED, NO_LOG, "connection"];
 
 pub(crate) struct ProcedureRun<'p> {
     procedure: &'p Procedure,
@@ -33,7 +30,7 @@ impl Engine<'_> {
                 faults.keep(self.context.schema_at(on));
             }
             if task.is_tool {
-                faults.keep(self.tools.check(&task.command).await);
+                faults.keep(self.check_tool(&task.command).await);
             }
         }
         faults.or(())

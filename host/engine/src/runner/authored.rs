@@ -14,11 +14,15 @@ use crate::{Result, query};
 impl Runner<'_, '_> {
     /// With its variables and the logical schemas of `context` resolved for `link`.
     pub(crate) fn statements(&self, text: &Located<String>, context: &Context, link: &Link) -> Result<Vec<Statement>> {
+        self.statements_of(&Tokens::of_text(text, link.syntax(), &self.variables)?, context, link)
+    }
+
+    pub(crate) fn statements_of(&self, tokens: &Tokens, context: &Context, link: &Link) -> Result<Vec<Statement>> {
         let is_here = |schema: &Schema| match schema.server.address(&self.engine.environment) {
             Err(fault) if schema.server.name == link.server() => Err(fault),
             address => Ok(address.is_ok_and(|address| link.is_at(&address))),
         };
-        eltra_compiler::statements(&Tokens::of_text(text, link.syntax(), &self.variables)?, context, is_here)
+        eltra_compiler::statements(tokens, context, is_here)
     }
 
     fn one_statement(&self, text: &Located<String>, link: &Link) -> Result<Sql> {

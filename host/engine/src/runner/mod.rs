@@ -2,29 +2,30 @@
 
 mod authored;
 mod statements;
+mod task;
 mod transfer;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use eltra_connector::{Cell as Datum, Client, Rows};
-use eltra_plugin::{Action, Counter, Task};
+use eltra_connector::{Cell as Datum, Client};
+use eltra_plugin::Task;
 use eltra_project::{Diagnostic, Origin, Setting, Variables};
 use eltra_repository::{COMMIT_TASK, Counts, Repository, Session, SessionLog, Status};
-use eltra_sql::{Column, Number, Sql, TableName, Technology, Value};
+use eltra_sql::{Number, Sql, TableName, Technology, Value};
 use serde::Serialize;
 
 use crate::feed::Feed;
-use crate::modules::refusal;
+use crate::modules::Grantee;
 use crate::servers::{Access, Link, Servers};
-use crate::session::log_failure;
+use crate::session::{NO_LOG, log_failure};
 use crate::{Engine, Result};
 
 /// The code of the fault that a run was stopped.
 pub(crate) const CANCELLED: &str = "cancelled";
-/// In an assertion's message, this stands for the row that broke it.
-const ROW: &str = "{row}";
+/// After these, there is no going on.
+pub(crate) const FATAL: [&str; 3] = [CANCELLED, NO_LOG, "connection"];
 
 #[derive(Clone, Copy)]
 pub enum Progress<'a> {
@@ -58,18 +59,22 @@ pub(crate) struct Scene<'s> {
     pub(crate) feed: Option<&'s Feed>,
     pub(crate) settings: &'s [Setting],
     pub(crate) target: Option<&'s TableName>,
+    /// The plugin whose module planned them.
+    pub(crate) author: Option<&'s Grantee>,
 }
 
 impl<'s> Scene<'s> {
     /// For tasks of the host's own.
     pub(crate) fn on(link: &'s Link) -> Self {
-        Self { link, feed: None, settings: &[], target: None }
+        Self { link, feed: None, settings: &[], target: None, author: None }
     }
 }
 
 pub(crate) struct Runner<'r, 'a> {
     pub(crate) engine: &'r Engine<'r>,
     pub(crate) servers: Servers<'r>,
+    /// For a module's tasks on other servers than its own.
+    elsewhere: Servers<'r>,
     pub(crate) variables: Variables,
     pub(crate) mode: Mode<'r, 'a>,
     pub(crate) counts: Counts,
@@ -77,8 +82,11 @@ pub(crate) struct Runner<'r, 'a> {
     pub(crate) committed: Counts,
     /// Whether a load that failed has committed its check.
     pub(crate) has_kept_rejects: bool,
-    /// Tasks for when the load is over, each with its server.
-    pub(crate) clean_up: Vec<(Link, Task)>,
+    /// Whether a task has set a savepoint of its own, so that an undo would not reach back to the load's.
+    pub(crate) has_moved_savepoint: bool,
+    pub(crate) has_committed: bool,
+    /// Tasks for when the load is over, each with its server and its author.
+    pub(crate) clean_up: Vec<(Link, Task, Rc<Grantee>)>,
     /// How many sources have been given a work table or a name.
     pub(crate) named: usize,
     /// The sources with records that could not be read, and how many.
@@ -98,6 +106,9 @@ impl<'r, 'a> Runner<'r, 'a> {
         Self {
             engine,
             servers,
+            elsewhere: Servers::new(engine),
+            has_moved_savepoint: false,
+            has_committed: false,
             variables,
             mode,
             counts,
@@ -127,6 +138,7 @@ impl<'r, 'a> Runner<'r, 'a> {
             result = Box::pin(work(self)) => result,
         };
         self.servers.close_all_but(None).await;
+        self.elsewhere.close_all_but(None).await;
         result.map_err(|fault| fault.redacted(&secrets).redacted(&self.variables.secrets()))
     }
 
@@ -145,61 +157,6 @@ impl<'r, 'a> Runner<'r, 'a> {
 
     pub(crate) fn session(&self) -> Option<&Session> {
         if let Mode::Run(log) = &self.mode { Some(&log.session) } else { None }
-    }
-
-    pub(crate) async fn run_all(&mut self, tasks: impl IntoIterator<Item = &Task>, scene: Scene<'_>) -> Result<()> {
-        for task in tasks {
-            self.run(task, scene).await?;
-        }
-        Ok(())
-    }
-
-    pub(crate) async fn run(&mut self, task: &Task, scene: Scene<'_>) -> Result<()> {
-        // Beside a file, a query can still weigh the results of other tasks.
-        let asks = task.guard.is_some() || matches!(task.action, Action::Query(_) | Action::Assert(..));
-        let (target, link) = (
-            scene.link,
-            &if asks && !scene.link.runs_sql() { self.servers.embedded().await? } else { scene.link.clone() },
-        );
-        if let Some(guard) = &task.guard
-            && !self.is_simulation()
-            && self.first_row(link, guard).await?.is_none()
-        {
-            return Ok(());
-        }
-        if !self.start(&task.name, self.show(task, scene)?).await? {
-            return Ok(());
-        }
-        let (result, remark) = match &task.action {
-            Action::Execute(statement) => (self.execute(target, statement).await?.into(), None),
-            Action::Query(query) => {
-                (self.first_row(link, query).await?.map_or(Value::Null, |(_, rows)| value_of(rows.cell(0, 0))), None)
-            }
-            Action::Assert(query, failure) => {
-                let Some((columns, rows)) = self.first_row(link, query).await? else {
-                    return self.end(None, None).await;
-                };
-                let mut failure = failure.clone();
-                failure.message = failure.message.replace(ROW, &show_row(&columns, &rows));
-                return Err(refusal(failure, scene.settings));
-            }
-            Action::Transfer(into) => {
-                let tally = self.transfer(feed(task, scene)?, target, into).await?;
-                (tally.rows.into(), (tally.filtered > 0).then(|| format!("rows filtered: {}", tally.filtered)))
-            }
-            Action::Clear => (
-                target.call(async |client| client.clear(scene.target.cloned().unwrap_or_default()).await).await?.into(),
-                None,
-            ),
-            Action::Check(_) | Action::Model(_) => return Err(misplaced(task)),
-        };
-        let rows = result.to_string().parse().ok();
-        if let Some(counter) = task.counter {
-            *self.counter(counter) += rows.unwrap_or(0);
-        }
-        self.findings.extend(rows.filter(|rows| task.reports && *rows > 0).map(|rows| (task.name.clone(), rows)));
-        self.results.extend(task.bind.clone().map(|name| (name, result)));
-        self.end(rows, remark.as_deref()).await
     }
 
     pub(crate) async fn commit(&mut self, link: &Link) -> Result<()> {
@@ -232,7 +189,9 @@ impl<'r, 'a> Runner<'r, 'a> {
     /// Undoes what came after the last savepoint, and commits the rest.
     pub(crate) async fn keep_rejects(&mut self, link: &Link) {
         self.servers.close_all_but(Some(link)).await;
-        self.has_kept_rejects = link.call(Client::undo).await.is_ok() && link.call(Client::commit).await.is_ok();
+        self.has_kept_rejects = !self.has_moved_savepoint
+            && link.call(Client::undo).await.is_ok()
+            && link.call(Client::commit).await.is_ok();
     }
 
     /// What the reads and the checks found, as a sentence.
@@ -271,25 +230,6 @@ impl<'r, 'a> Runner<'r, 'a> {
         self.variables.get(name).map_or_else(|| self.results.get(name).cloned(), |variable| variable.value.clone())
     }
 
-    fn show(&self, task: &Task, scene: Scene<'_>) -> Result<String> {
-        let technology = scene.link.technology();
-        let text = match &task.action {
-            Action::Execute(sql) | Action::Query(sql) | Action::Assert(sql, _) => {
-                self.render_masked(technology, sql)?
-            }
-            Action::Transfer(into) => {
-                let feed = feed(task, scene)?;
-                let rows = self.render_masked(feed.link.technology(), &feed.query())?;
-                let insert = self.render_masked(technology, &into.insert(&into.columns, &Sql::code(rows)))?;
-                format!("-- in bulk, from {}\n{insert}", feed.label.escape_debug())
-            }
-            Action::Clear => "-- all its rows go".into(),
-            Action::Check(_) | Action::Model(_) => return Err(misplaced(task)),
-        };
-        let Some(guard) = task.guard.as_ref().filter(|_| self.is_simulation()) else { return Ok(text) };
-        Ok(format!("-- if this gives a row: {}\n{text}", self.render_masked(technology, guard)?.replace('\n', "\n-- ")))
-    }
-
     /// Returns whether the task is to be carried out.
     pub(crate) async fn start(&mut self, name: &str, sql: String) -> Result<bool> {
         (self.engine.on_progress)(Progress::Started(name));
@@ -311,28 +251,10 @@ impl<'r, 'a> Runner<'r, 'a> {
         let Mode::Run(log) = &mut self.mode else { return Ok(()) };
         log.end_task(Status::Warning, None, Some(&fault.to_string())).await.map_err(log_failure)
     }
-
-    fn counter(&mut self, counter: Counter) -> &mut u64 {
-        match counter {
-            Counter::Inserts => &mut self.counts.inserts,
-            Counter::Updates => &mut self.counts.updates,
-            Counter::Deletes => &mut self.counts.deletes,
-            Counter::Errors => &mut self.counts.errors,
-        }
-    }
 }
 
 pub(crate) fn cancellation() -> Diagnostic {
     Diagnostic::failed(CANCELLED, "the run was cancelled")
-}
-
-fn feed<'s>(task: &Task, scene: Scene<'s>) -> Result<&'s Feed> {
-    let message = || format!("task `{}` asks for a transfer, but the rows are already on this server", task.name);
-    scene.feed.ok_or_else(|| Diagnostic::failed("plugin", message()))
-}
-
-fn misplaced(task: &Task) -> Diagnostic {
-    Diagnostic::failed("plugin", format!("task `{}` asks for what only another kind of module can", task.name))
 }
 
 pub(crate) fn unrenderable(error: eltra_sql::RenderError) -> Diagnostic {
@@ -352,12 +274,4 @@ pub(crate) fn value_of(cell: Datum<'_>) -> Value {
         Timestamp(_) => Value::Timestamp(text),
         _ => Value::Text(text),
     }
-}
-
-fn show_row(columns: &[Column], rows: &Rows) -> String {
-    let pairs = columns.iter().enumerate().map(|(position, column)| match rows.cell(0, position) {
-        Datum::Text(text) => format!("{} = {}", column.name, eltra_connector::Error::excerpt(text)),
-        cell => format!("{} = {cell}", column.name),
-    });
-    pairs.collect::<Vec<_>>().join(", ")
 }

@@ -10,7 +10,9 @@ use eltra_sql::{Column, Name, Sql, Table, Technology, ToSql, Type, fact, sql};
 
 use super::{Loader, view};
 use crate::Result;
+use crate::control::Control;
 use crate::feed::Feed;
+use crate::load::logical_name;
 use crate::modules::refusal;
 use crate::parts::Part;
 use crate::runner::{Runner, Scene};
@@ -139,19 +141,27 @@ impl Source {
                 .push(definition::row_number_column(technology).map_err(|failure| refusal(failure, &[]))?);
         }
         let flow = Flow { columns, query: (self.link == *staging).then(|| feed.query()), ..Flow::default() };
-        let mapping =
-            Mapping { technology: technology.clone(), flow, target: work_table.clone(), ..Mapping::default() };
+        let mapping = Mapping {
+            technology: technology.clone(),
+            flow,
+            target: work_table.clone(),
+            sources: vec![logical_name(&self.datastore)],
+            now: Control::now(),
+            ..Mapping::default()
+        };
 
         let (later, now): (Vec<Task>, _) =
-            lkm.plan(mapping, settings).await?.into_iter().partition(|task| task.phase > Phase::Apply);
-        runner.run_all(&now, Scene { feed: Some(&feed), settings, ..Scene::on(staging) }).await?;
+            lkm.plan(runner, staging, mapping, settings).await?.into_iter().partition(|task| task.phase > Phase::Apply);
+        runner
+            .run_all(&now, Scene { feed: Some(&feed), settings, author: Some(&lkm.grantee), ..Scene::on(staging) })
+            .await?;
         if runner.is_simulation() {
             // Empty and never committed, it lets the engine describe the SELECT.
             let create =
                 definition::create_work_table(technology, &work_table).map_err(|failure| refusal(failure, &[]))?;
             runner.execute(staging, &create).await?;
         }
-        runner.clean_up.extend(later.into_iter().map(|task| (staging.clone(), task)));
+        runner.clean_up.extend(later.into_iter().map(|task| (staging.clone(), task, lkm.grantee.clone())));
         Ok(work_table)
     }
 

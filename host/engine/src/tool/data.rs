@@ -18,12 +18,18 @@ const MOST_ROWS: u64 = 10_000;
 impl Host<'_> {
     pub(super) async fn read<T>(&self, work: impl AsyncFnOnce(&mut Runner<'_, '_>) -> Result<T>) -> Result<T> {
         self.refuse_if_pending()?;
-        Runner::new(self.engine, self.variables.clone(), Mode::Query).supervise(work).await
+        let engine = self.engine.within(&self.context, self.variables.clone());
+        Runner::new(&engine, self.variables.clone(), Mode::Query).supervise(work).await
     }
 
     pub(super) fn refuse_if_pending(&self) -> Result<()> {
         let fault = Diagnostic::invalid("tool", "the tool would not see what the tasks before it have not committed");
-        if self.is_pending { Err(fault.with_fix("give the task before it `commit = true`")) } else { Ok(()) }
+        if self.is_pending {
+            Err(fault
+                .with_fix("give the task before it `commit = true`, or a module's task `phase = \"after-commit\"`"))
+        } else {
+            Ok(())
+        }
     }
 
     /// By their physical names. Files are not tables here.

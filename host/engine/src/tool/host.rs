@@ -1,17 +1,30 @@
-//! Answers a tool's calls. Every path passes [`Access`], and no secret goes back.
+//! Answers a tool's calls. Each is checked against the grants, every path passes [`Access`], and no secret goes back.
 
 use std::time::{Duration, Instant};
 
 use eltra_plugin::{Attributes, attributes};
-use eltra_project::{Diagnostic, Located, SETTINGS_FILE, Span, Variables, redact};
+use eltra_plugins::LOCK_FILE;
+use eltra_project::{Context, Diagnostic, Grant, Located, SETTINGS_FILE, Span, Variables, redact};
 use eltra_repository::{Repository, Session};
-use eltra_system::{Access, Batch, Exchange, Mail, Remote, Script};
+use eltra_system::{Access, Batch, Exchange, Fenced, Mail, Remote, Script};
 
+use crate::modules::Grantee;
 use crate::runner::Runner;
 use crate::{Engine, Result};
 
 /// What holds the project's secrets, or its code.
-const PRIVATE: [&str; 7] = [SETTINGS_FILE, ".env", ".eltra", "mappings", "models", "procedures", "packages"];
+const PRIVATE: [&str; 10] = [
+    SETTINGS_FILE,
+    LOCK_FILE,
+    ".env",
+    ".eltra",
+    "mappings",
+    "models",
+    "procedures",
+    "packages",
+    "plans",
+    eltra_plugins::FOLDER,
+];
 
 pub(super) struct Host<'h> {
     pub(super) engine: &'h Engine<'h>,
@@ -23,11 +36,18 @@ pub(super) struct Host<'h> {
     pub(super) span: &'h Span,
     /// Whether the caller has work that another connection would not see.
     pub(super) is_pending: bool,
+    /// The installed plugins that have a hand in the call: its own, and that of a module. Each needs the grant.
+    grantees: Vec<&'h Grantee>,
+    /// With only the logical schemas that they may use.
+    pub(super) context: Context,
     started: Instant,
 }
 
 pub(super) fn refused(error: eltra_system::Error) -> Diagnostic {
-    Diagnostic::failed("tool", format!("{error:#}"))
+    match error.downcast_ref() {
+        Some(Fenced { holder, path, folder }) => Grant::Files(folder.clone()).missing(holder, &format!("touch {path}")),
+        None => Diagnostic::failed("tool", format!("{error:#}")),
+    }
 }
 
 fn counted(rows: u64) -> Attributes {
@@ -35,15 +55,46 @@ fn counted(rows: u64) -> Attributes {
 }
 
 impl<'h> Host<'h> {
-    pub(super) fn new(runner: &'h Runner<'_, '_>, line: &'h Located<String>, is_pending: bool) -> Self {
+    pub(super) fn new(
+        runner: &'h Runner<'_, '_>,
+        line: &'h Located<String>,
+        is_pending: bool,
+        grantees: Vec<&'h Grantee>,
+    ) -> Self {
         let (all, mut variables) = (&runner.variables, runner.variables.clone());
-        let is_named = |name: &&str| all.references(line).any(|(_, own)| own == *name) || all.is_bound(name, line);
+        // A stranger's tool could have a secret put into a query, and read it back.
+        let is_named = |name: &&str| grantees.is_empty() && all.is_named(name, line);
         variables.keep_only_secrets(&all.names().filter(is_named).collect::<Vec<_>>());
-        let (engine, session) = (runner.engine, runner.session().zip(runner.repository()));
-        Self { engine, session, all_variables: all, variables, span: &line.span, is_pending, started: Instant::now() }
+        let (engine, session, mut context) =
+            (runner.engine, runner.session().zip(runner.repository()), runner.engine.context.clone());
+        context.schemas.retain(|schema| grantees.iter().all(|grantee| grantee.may_use(schema).is_ok()));
+        Self {
+            engine,
+            session,
+            all_variables: all,
+            variables,
+            span: &line.span,
+            is_pending,
+            grantees,
+            context,
+            started: Instant::now(),
+        }
+    }
+
+    fn check_grants(&self, capability: &str, arguments: &Attributes) -> Result<()> {
+        let schema = arguments.text("schema").map(|name| self.engine.context.schema(&eltra_sql::Name::unquoted(name)));
+        self.grantees.iter().try_for_each(|grantee| match capability.split('.').next() {
+            Some("process") => grantee.needs(&Grant::Process, "start a process"),
+            Some("mail") => grantee.needs(&Grant::Mail, "send mail"),
+            Some("sftp") => grantee.needs(&Grant::Sftp, "use SFTP"),
+            Some("sessions") => grantee.needs(&Grant::Sessions, "see or start sessions"),
+            Some("sql") if let Some(schema) = schema.clone() => grantee.may_use(schema?),
+            _ => Ok(()),
+        })
     }
 
     pub(super) async fn serve(&self, capability: &str, arguments: &Attributes) -> Result<Attributes> {
+        self.check_grants(capability, arguments)?;
         let text = |key| arguments.text(key).unwrap_or_default();
         match capability {
             "time.sleep" => {
@@ -55,7 +106,7 @@ impl<'h> Host<'h> {
                 let [appends, waits] = ["append", "wait"].map(|key| arguments.is_on(key));
                 let script = Script { pieces: self.pieces(text("command"))?, folder, output, errors, appends, waits };
                 let printed =
-                    redact(&script.run(&self.access()?).await.map_err(refused)?, &self.all_variables.secrets());
+                    redact(&script.run(&self.usual_access()?).await.map_err(refused)?, &self.all_variables.secrets());
                 Ok(attributes!["remark" => Some(printed).filter(|printed| !printed.is_empty())])
             }
             "mail.send" => {
@@ -91,6 +142,17 @@ impl<'h> Host<'h> {
     }
 
     pub(super) fn access(&self) -> Result<Access> {
+        Ok(self.grantees.iter().fold(self.usual_access()?, |access, grantee| {
+            let folders = grantee
+                .grants
+                .iter()
+                .filter_map(|grant| if let Grant::Files(folder) = grant { Some(folder.clone()) } else { None });
+            access.fenced(&grantee.name, &folders.collect::<Vec<_>>())
+        }))
+    }
+
+    /// That of a standard tool. No fence would hold a process.
+    fn usual_access(&self) -> Result<Access> {
         let (engine, settings) = (self.engine, &self.engine.project.settings);
         let (mut folders, mut hidden) = (settings.folders.clone(), PRIVATE.map(String::from).to_vec());
         for address in
@@ -121,6 +183,15 @@ impl<'h> Host<'h> {
     /// A server of the project's, or a host and a login. A server's password goes to that server alone.
     fn remote(&self, scheme: &str, arguments: &Attributes) -> Result<Remote> {
         let engine = self.engine;
+        if !self.grantees.is_empty()
+            && (["identity", "known-hosts"].iter().any(|key| arguments.get(key).is_some())
+                || arguments.get("server").and(arguments.get("port").or(arguments.get("user"))).is_some())
+        {
+            return Err(Diagnostic::failed(
+                "tool",
+                "a plugin can use a -SERVER only as eltra.toml has it, and no key file of its own choice",
+            ));
+        }
         let mut remote = match (arguments.text("server"), arguments.text("host")) {
             (Some(name), None) => {
                 let address = engine.project.settings.address(name, self.all_variables, &engine.environment)?;

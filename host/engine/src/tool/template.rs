@@ -50,7 +50,7 @@ impl Runner<'_, '_> {
         if !has_tags(text) {
             return Ok(text.clone());
         }
-        let (tools, span) = (self.engine.tools, &text.span);
+        let (interpreter, span) = (self.engine.plugins.interpreter().await?, &text.span);
         let serve = async |capability: &str, arguments: &Attributes| {
             let (answer, length) =
                 match (capability, self.variables.reference(arguments.text("text").unwrap_or_default())) {
@@ -63,13 +63,14 @@ impl Runner<'_, '_> {
                 Answer::Data(data) => attributes!["data" => Some(data), "length" => length],
             })
         };
-        let answer = super::call(
-            (tools.load(&tools.template).await?, "template"),
-            attributes!["text" => Some(text.as_str())],
-            serve,
-        );
+        let answer = super::call((interpreter, "template"), attributes!["text" => Some(text.as_str())], serve);
         let answer = answer.await.map_err(|fault| fault.or_at(span))?;
-        let mut pieces = answer.names("pieces").iter();
+        Ok(Located { value: self.with_printed(answer.names("pieces"))?, span: span.clone() })
+    }
+
+    /// Joins code and data, which come by turns. The data becomes variables.
+    pub(super) fn with_printed(&mut self, pieces: &[String]) -> Result<String> {
+        let mut pieces = pieces.iter();
         let (mut value, mut count) = (pieces.next().cloned().unwrap_or_default(), 0);
         while let Some(data) = pieces.next() {
             // A word that follows would run into the variable's name.
@@ -83,7 +84,7 @@ impl Runner<'_, '_> {
             self.variables.take_from_row(&name, negative.map_or(Value::Text(data), Value::Number))?;
             value += &format!("#{name}{rest}");
         }
-        Ok(Located { value, span: span.clone() })
+        Ok(value)
     }
 
     fn of_variable(&self, name: &str, span: &Span) -> Result<Answer> {

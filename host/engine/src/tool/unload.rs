@@ -22,7 +22,7 @@ impl Host<'_> {
             |message: &str| Diagnostic::invalid("tool", message).with_fix("name a logical schema, as in -SCHEMA=dw");
         let name =
             arguments.text("schema").or(handle).ok_or_else(|| fault("a connection comes only from eltra.toml"))?;
-        let schema = engine.context.schema(&Name::unquoted(name))?;
+        let schema = self.context.schema(&Name::unquoted(name))?;
         match arguments.text("url") {
             Some(url) if url != schema.server.address(&engine.environment)?.place() => {
                 Err(fault("the URL is not that of the password's server"))
@@ -69,7 +69,7 @@ impl Host<'_> {
             (format!("models/{NAME}.sql"), model_text(&model)),
         ];
         let project = engine.project.with_files(files).map_err(first)?;
-        let mut context = engine.context.clone();
+        let mut context = self.context.clone();
         context.schemas.push(Schema {
             name: NAME.into(),
             server: Server::of_url("file:.", None).into(),
@@ -81,7 +81,7 @@ impl Host<'_> {
         let run = async {
             let mut mapping = project.mapping(NAME).map_err(first)?;
             mapping.home = Some(Name::unquoted(&source.name));
-            let mut job = Job::new(&engine, NAME.into(), mapping, variables.clone()).map_err(first)?;
+            let mut job = Job::new(&engine, NAME.into(), mapping, variables.clone()).await.map_err(first)?;
             let mut runner = Runner::new(&engine, variables, Mode::Amend);
             runner.supervise(async |runner| load(runner, &mut job).await).await?.map_or(Ok(()), Err)?;
             match runner.counts.errors {

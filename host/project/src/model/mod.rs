@@ -6,7 +6,7 @@ mod parser;
 mod revise;
 mod write;
 
-use eltra_sql::{Name, Rule, Table, Technology};
+use eltra_sql::{Name, Rule, Table, Technology, fact};
 
 pub use self::revise::{Found, Revision};
 pub use self::write::model_text;
@@ -47,6 +47,11 @@ pub struct Model {
 }
 
 impl Model {
+    /// Of one statement that no file holds.
+    pub fn of_text(text: &str) -> Result<Self, Faults> {
+        model_in(text.trim(), &Variables::default())
+    }
+
     /// The table as `technology` would make it from the same statement.
     pub fn table_on(&self, technology: &Technology) -> Table {
         let fold = |name: &mut String| {
@@ -82,6 +87,22 @@ pub(crate) fn parse(file: &Span, variables: &Variables, models: &mut Models, fau
 }
 
 impl Models {
+    /// Keeps the table's columns and constraints, and has its rows be read from `file`.
+    pub(crate) fn redirect(&mut self, name: &Name, file: &str) -> Result<(), Faults> {
+        let mut plain = Model::of_text(&format!("create table {} with (file = '{file}')", Name::quoted(&name.text)))?;
+        if let Some(model) = self.tables.extract_if(.., |model| name.matches(&model.name.text)).last() {
+            plain = Model { table: Table { facts: plain.table.facts, ..model.table }, ..model };
+            let is_kept = |(key, _): &(String, String)| !key.starts_with(fact::OPTION);
+            plain
+                .table
+                .columns
+                .iter_mut()
+                .for_each(|column| column.facts = column.facts.clone().into_iter().filter(is_kept).collect());
+        }
+        self.tables.push(plain);
+        Ok(())
+    }
+
     fn add(&mut self, statement: Statement) -> Result<(), Diagnostic> {
         let datastores =
             self.tables.iter().map(|model| &model.name).chain(self.views.iter().map(|view| &view.name.value));

@@ -14,6 +14,7 @@ pub enum History {
     All,
 }
 
+#[derive(Clone)]
 pub struct Declaration {
     pub name: String,
     kind: Kind,
@@ -59,7 +60,7 @@ impl Declaration {
         let unknown = || {
             invalid(&format!("has the unknown type `{}`", kind.value)).suggesting(&kind, KINDS.map(|(word, _)| word))
         };
-        let (_, kind) = faults.keep(KINDS.into_iter().find(|(word, _)| *word == kind.value).ok_or_else(unknown))?;
+        let kind = faults.keep(Kind::from_word(&kind).ok_or_else(unknown))?;
         if secret && matches!(kind, Kind::Identifier | Kind::Sql) {
             faults.push(invalid("cannot be secret, since it becomes a part of the SQL that is logged"));
         }

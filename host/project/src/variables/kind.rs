@@ -37,6 +37,10 @@ impl Kind {
         }
     }
 
+    pub(crate) fn from_word(word: &str) -> Option<Self> {
+        KINDS.into_iter().find(|(own, _)| *own == word).map(|(_, kind)| kind)
+    }
+
     pub fn word(self) -> &'static str {
         KINDS.into_iter().find(|(_, kind)| *kind == self).map_or("", |(word, _)| word)
     }

@@ -151,6 +151,11 @@ impl Variables {
         text.split(':').skip(1).any(|after| self.reference(after).is_some_and(|(own, _)| own == name))
     }
 
+    /// Whether the text has `#NAME` or `:NAME`.
+    pub fn is_named(&self, name: &str, text: &str) -> bool {
+        self.references(text).any(|(_, own)| own == name) || self.is_bound(name, text)
+    }
+
     /// The variable, if the text is no more than a reference to one.
     pub fn sole_reference<'a>(&self, text: &'a str) -> Option<&'a str> {
         self.references(text).find(|(bytes, _)| bytes.len() == text.len()).map(|(_, name)| name)

@@ -4,11 +4,11 @@
 //! their source will be read again. Recycled rejects are deleted only with that commit, so a failure loses none.
 
 use eltra_plugin::definition;
+use eltra_plugin::named;
 use eltra_plugin::prelude::*;
 use eltra_plugin::sql::Assignment;
 
 use super::constraints::Test;
-use crate::options::named;
 
 const SHORT: Type = Type::Text { length: Some(2) };
 

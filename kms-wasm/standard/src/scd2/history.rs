@@ -1,10 +1,11 @@
 //! The columns and the times that say when each version holds.
 
+use eltra_plugin::named;
 use eltra_plugin::prelude::*;
 use eltra_plugin::sql::{Assignment, Name};
 
 use crate::intake::Intake;
-use crate::options::{named, names};
+use crate::options::names;
 
 const DATE_LENGTH: usize = "2024-01-31".len();
 const SECONDS_LENGTH: usize = "2024-01-31 10:00:00".len();

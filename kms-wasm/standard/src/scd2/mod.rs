@@ -44,7 +44,7 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
         return Err(failure.with_fix("under `[options]`, set `key = [\"COLUMN\"]`"));
     }
     let mut mapping = target::complete(mapping)?;
-    let (key, history) = (intake::key(&mapping, "`scd2`")?, History::of(&mut mapping)?);
+    let (key, history) = (mapping.key_for("`scd2`")?, History::of(&mut mapping)?);
     for column in mapping.target.columns.iter_mut().filter(|column| names(&key).contains(&column.name.as_str())) {
         column.facts.set(fact::column::INDEXED, "");
     }

@@ -39,8 +39,8 @@ macro_rules! call {
 impl Client {
     pub async fn open(endpoint: &Endpoint, server: Server) -> Result<Self> {
         let (calls, requests) = mpsc::channel(QUEUE);
-        let Server { url, password, directory, read_only } = server;
-        let open = wire::Open { url, password, directory: directory.to_string_lossy().into(), read_only };
+        let Server { url, password, directory, read_only, schema } = server;
+        let open = wire::Open { url, password, directory: directory.to_string_lossy().into(), read_only, schema };
         // Queued first, since a server may not start its response before it has a request.
         calls.send(wire::Request { call: Some(Call::Open(open)) }).await.map_err(|_| gone())?;
         let mut client = Self {
@@ -54,7 +54,7 @@ impl Client {
         };
         let Answer::Opened(opened) = client.answer().await? else { return Err(unexpected()) };
         let technology = Technology { facts: opened.facts.into_iter().collect() };
-        Ok(Self { id: opened.connection, technology, identity: opened.identity, ..client })
+        Ok(Self { id: opened.connection, technology, identity: endpoint.identify(opened.identity), ..client })
     }
 
     pub fn technology(&self) -> &Technology {

@@ -1,4 +1,4 @@
-//! The transports: within this process, or over a Unix socket.
+//! The transports: within this process, over a Unix socket, or [over TLS](super::remote).
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,8 +10,10 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{UnixListener, UnixStream};
 use tokio_stream::wrappers::{ReceiverStream, UnixListenerStream};
 use tonic::Streaming;
-use tonic::transport::Channel;
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::{self, Channel};
 
+use super::remote::Bearer;
 use super::server::Service;
 use crate::{Class, Connector, Error, Result};
 
@@ -21,12 +23,14 @@ const FRAME_BYTES: u32 = 1 << 20;
 
 /// Where a connector answers.
 #[derive(Clone)]
-pub struct Endpoint(Transport);
+pub struct Endpoint(pub(super) Transport);
 
 #[derive(Clone)]
-enum Transport {
+pub(super) enum Transport {
     InProcess(ConnectorClient<ConnectorServer<Service>>),
     Socket(ConnectorClient<Channel>),
+    /// With its host and port.
+    Remote(ConnectorClient<InterceptedService<Channel, Bearer>>, String),
 }
 
 impl Endpoint {
@@ -40,21 +44,23 @@ impl Endpoint {
             let path = path.clone();
             async move { UnixStream::connect(path).await.map(TokioIo::new) }
         });
-        let channel = Channel::from_static("http://connector")
-            .initial_stream_window_size(WINDOW_BYTES)
-            // Room beside a stalled stream, so that `Cancel` always gets through.
-            .initial_connection_window_size(WINDOW_BYTES * 8)
-            .max_frame_size(FRAME_BYTES)
+        let channel = tuned(Channel::from_static("http://connector"))
             .connect_with_connector(dial)
             .await
             .map_err(|_| Error::new(Class::Connection, format!("no connector listens on {}", socket.display())))?;
         Ok(Self(Transport::Socket(ConnectorClient::new(channel))))
     }
 
+    /// The same path or `localhost` means another place on another machine.
+    pub(super) fn identify(&self, identity: String) -> String {
+        if let Transport::Remote(_, host) = &self.0 { format!("{host} {identity}") } else { identity }
+    }
+
     pub(super) async fn connect(&self, requests: ReceiverStream<wire::Request>) -> Result<Streaming<wire::Response>> {
         let response = match self.0.clone() {
             Transport::InProcess(mut client) => client.connect(requests).await,
             Transport::Socket(mut client) => client.connect(requests).await,
+            Transport::Remote(mut client, _) => client.connect(requests).await,
         };
         Ok(response?.into_inner())
     }
@@ -64,18 +70,29 @@ impl Endpoint {
         match self.0.clone() {
             Transport::InProcess(mut client) => client.cancel(request).await?,
             Transport::Socket(mut client) => client.cancel(request).await?,
+            Transport::Remote(mut client, _) => client.cancel(request).await?,
         };
         Ok(())
     }
 }
 
-/// Answers for `connector` on a socket, until the future is dropped. Whoever can open the socket acts with this
-/// process's rights.
-pub async fn serve(connector: Arc<dyn Connector>, socket: UnixListener) -> Result<()> {
-    tonic::transport::Server::builder()
+pub(super) fn tuned(channel: transport::Endpoint) -> transport::Endpoint {
+    // With room beside a stalled stream, so that `Cancel` always gets through.
+    channel
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(WINDOW_BYTES * 8)
         .max_frame_size(FRAME_BYTES)
+}
+
+pub(super) fn tuned_server() -> transport::Server {
+    let server = transport::Server::builder().initial_stream_window_size(WINDOW_BYTES);
+    server.initial_connection_window_size(WINDOW_BYTES * 8).max_frame_size(FRAME_BYTES)
+}
+
+/// Answers for `connector` on a socket, until the future is dropped. Whoever can open the socket acts with this
+/// process's rights.
+pub async fn serve(connector: Arc<dyn Connector>, socket: UnixListener) -> Result<()> {
+    tuned_server()
         .serve_with_incoming(Service::server(connector), UnixListenerStream::new(socket))
         .await
         .map_err(|error| Error::new(Class::Connection, error))

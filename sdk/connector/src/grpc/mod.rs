@@ -2,11 +2,13 @@
 
 mod client;
 mod endpoint;
+mod remote;
 mod server;
 mod wire;
 
 pub use client::{Client, Reading, Writing};
 pub use endpoint::{Endpoint, serve};
+pub use remote::{Credentials, serve_remote};
 
 /// Messages that wait between a sender and its stream. With bounded batches, this bounds memory.
 const QUEUE: usize = 2;

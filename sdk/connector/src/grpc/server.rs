@@ -116,8 +116,8 @@ async fn converse(
 
 async fn open(id: u64, connector: &dyn Connector, calls: &mut Calls, answers: &Answers) -> Option<Box<dyn Connection>> {
     let opened = match calls.next().await.ok()? {
-        Some(Call::Open(wire::Open { url, password, directory, read_only })) => {
-            connector.open(Server { url, password, directory: directory.into(), read_only }).await
+        Some(Call::Open(wire::Open { url, password, directory, read_only, schema })) => {
+            connector.open(Server { url, password, directory: directory.into(), read_only, schema }).await
         }
         _ => Err(Error::new(Class::Other, "the first call must be `open`")),
     };

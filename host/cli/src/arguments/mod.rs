@@ -1,9 +1,13 @@
 //! The command line. These comments are its help.
 
+mod extensions;
+
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+
+pub(crate) use self::extensions::{ConnectorCommand, Listen, PluginCommand, Starter};
 
 /// An E-LT engine: SQL and TOML in, loaded tables out.
 ///
@@ -87,6 +91,9 @@ pub(crate) enum Command {
         schema: String,
         /// Only the tables whose names match, such as 'dim_*'
         pattern: Option<String>,
+        /// The module that makes the models [default: catalog]
+        #[arg(long, value_name = "NAME")]
+        rkm: Option<String>,
     },
     /// Check the rows of tables against their constraints, and exit with 1 if any breaks one
     Audit {
@@ -111,6 +118,14 @@ pub(crate) enum Command {
     /// Look at past and running sessions
     #[command(subcommand)]
     Session(SessionCommand),
+    /// Play the project's tests, in scratch tables on the context's own engines
+    Test(Tests),
+    /// Start or stop the capture of a table's changes, with an installed module
+    #[command(subcommand)]
+    Journal(JournalCommand),
+    /// Write, share and install knowledge modules and tools
+    #[command(subcommand)]
+    Plugin(PluginCommand),
     /// Serve or test a connector
     #[command(subcommand)]
     Connector(ConnectorCommand),
@@ -238,23 +253,27 @@ pub(crate) enum SessionCommand {
 }
 
 #[derive(Subcommand)]
-pub(crate) enum ConnectorCommand {
-    /// Serve a built-in connector on a Unix socket that only this user can open
-    Serve {
-        /// The URL scheme that it serves, such as `postgres`
-        scheme: String,
-        #[arg(long, value_name = "PATH")]
-        socket: PathBuf,
-        /// Stop when standard input closes, as it does when the parent process ends
-        #[arg(long)]
-        exit_with_stdin: bool,
-    },
-    /// Run the conformance suite, which makes and drops the table `eltra_conformance`
-    Test {
-        /// A server, as in eltra.toml; `${NAME}` reads the environment
-        url: String,
-        /// The socket of a connector that is already running
-        #[arg(long, value_name = "PATH")]
-        socket: Option<String>,
-    },
+pub(crate) enum JournalCommand {
+    /// Run the module's tasks that set the capture up
+    Start(Journal),
+    /// Run those that take it down
+    Stop(Journal),
+}
+
+#[derive(Args)]
+pub(crate) struct Journal {
+    /// As in `src.orders`
+    pub(crate) table: String,
+    /// The journalizing module
+    #[arg(long, value_name = "NAME")]
+    pub(crate) jkm: String,
+}
+
+#[derive(Args)]
+pub(crate) struct Tests {
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub(crate) junit: Option<PathBuf>,
+    /// Only the tests whose names hold one of these
+    pub(crate) names: Vec<String>,
 }

@@ -4,8 +4,8 @@ use eltra_plugin::{Attribute, Attributes, OptionKind, OptionSpec};
 use eltra_project::{Diagnostic, Faults, Kind, Literal, Located, Setting, Tokens, Variables};
 use eltra_sql::Value;
 
+use super::KnowledgeModule;
 use crate::Result;
-use crate::modules::KnowledgeModule;
 
 /// Gives each module its options, with the defaults filled in. `syntax` is that of the target's server.
 pub(crate) fn resolve(

@@ -1,0 +1,1 @@
+create table customer (id integer primary key, name varchar(20) not null, check (id > 0));

@@ -1,0 +1,5 @@
+/*
+target = "dw.customer"
+lkm = "PLUGIN_NAME"
+*/
+select id, upper(name) as name from files.customer

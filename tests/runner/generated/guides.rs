@@ -1,0 +1,31 @@
+//! The guides under `docs` as cases: each `console` block is played, and each block with a `title` is a file to write.
+
+const REGISTRY: &str = r#"
+$ printf 'version: 0.1\nstorage: {filesystem: {rootdirectory: registry}}\nhttp: {addr: "127.0.0.1:%s"}\n' $FREE_PORT >../registry.yml
+> (cd .. && exec "$DOCKER_REGISTRY" serve registry.yml >registry.log 2>&1) &
+> export REGISTRY=localhost:$FREE_PORT DATABASE_URL=$DW
+> curl -s --retry 50 --retry-all-errors --retry-delay 1 $REGISTRY/v2/ >/dev/null
+$ mkdir ../elsewhere && cd ../elsewhere
+"#;
+
+pub(super) fn plugins() -> String {
+    let head = "on: postgres\nneeds: docker-registry componentize-py curl ssh-keygen";
+    [head, REGISTRY, &transcript(include_str!("../../../docs/plugin-guide.md"))].concat()
+}
+
+pub(super) fn connectors() -> String {
+    let head =
+        "on: postgres\nneeds: componentize-py openssl\n$ export ELTRA=$REPOSITORY PORT=$FREE_PORT DATABASE_URL=$DW\n";
+    [head, "$ mkdir ../elsewhere && cd ../elsewhere\n", &transcript(include_str!("../../../docs/connector-guide.md"))]
+        .concat()
+}
+
+fn transcript(guide: &str) -> String {
+    let blocks = guide.split("\n```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
+    let step = |(info, text): (&str, &str)| match info.split_once(" title=") {
+        Some((_, path)) => format!("$ cat >{path} <<'END'\n> {}\n> END\n", text.replace('\n', "\n> ")),
+        None if info == "console" => format!("{text}\n"),
+        None => panic!("a block of a guide is neither played nor written: {text}"),
+    };
+    blocks.map(step).collect()
+}
