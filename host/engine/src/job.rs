@@ -122,12 +122,12 @@ impl<'a> Engine<'a> {
         self.context.schema(&datastore.schema).map_err(|unknown| unknown.at(&datastore.span))
     }
 
-    pub(crate) fn models_of(&self, schema: &Schema, variables: &Variables) -> Result<Models> {
+    pub(crate) fn models_of(&self, schema: &Schema, variables: &Variables) -> Result<std::rc::Rc<Models>> {
         self.project.models(&schema.name, variables).map_err(first)
     }
 
     pub(crate) fn model_of(&self, schema: &Schema, name: &Name, variables: &Variables) -> Result<Option<Model>> {
-        Ok(name.find(self.models_of(schema, variables)?.tables, |model| &model.name.text).one())
+        Ok(name.find(&self.models_of(schema, variables)?.tables, |model| &model.name.text).one().cloned())
     }
 
     /// A table with no schema is in `default_schema`, if there is one.
@@ -155,7 +155,7 @@ impl<'a> Engine<'a> {
         let reusable = self.context.schema(&Name::unquoted(QUERIES)).is_err().then_some::<QueryFinder<'_>>(&reusable);
         let (tokens, macros) =
             (Tokens::of_span(select, syntax, variables)?, self.project.macros(variables).map_err(first)?);
-        Query::parse(eltra_compiler::expand(&tokens, &macros, reusable)?, self.context, default_schema)
+        Query::parse(eltra_compiler::expand(&tokens, &macros.macros, reusable)?, self.context, default_schema)
     }
 
     pub(crate) fn parse_offline(

@@ -44,9 +44,8 @@ fn mentions(text: &str, name: &str) -> bool {
 }
 
 impl Engine<'_> {
-    /// `uses` may hold text to start from.
-    pub(crate) fn uses(&self, name: &str, mut uses: Uses) -> Result<Uses, Faults> {
-        let project = self.project;
+    pub(crate) fn uses(&self, name: &str) -> Result<Uses, Faults> {
+        let (project, mut uses) = (self.project, Uses::default());
         let (mut pending, mut models) =
             (vec![name.split('/').next().unwrap_or(name).to_owned()], project.model_sources()?);
         let mut refreshed: Vec<_> =

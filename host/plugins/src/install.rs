@@ -27,6 +27,8 @@ pub struct Request<'r> {
 pub struct Installed {
     pub entry: Entry,
     pub grants: Vec<Grant>,
+    /// The version whose place it took.
+    pub replaced: Option<String>,
 }
 
 /// All that is known of a plugin's file.
@@ -34,8 +36,6 @@ pub struct Description {
     pub label: Label,
     pub plugin: Plugin,
     pub entry: Entry,
-    /// The public key that signed it.
-    pub signer: Option<String>,
 }
 
 impl Installed {
@@ -56,10 +56,20 @@ impl Library {
             ..Label::default()
         };
         let label = label.unwrap_or_else(own);
-        label
+        let entry = Entry {
+            signer: signer.as_ref().map(signature::spelt).transpose()?,
+            ..Entry::of(&label, &plugin, digest(bytes))
+        };
+        entry
             .check()
             .map_err(|fault| fault.with_fix("give it a plugin.toml, and pack it with `eltra plugin build`"))?;
-        let entry = Entry::of(&label, &plugin, digest(bytes));
+        // `for_each` and `copy` pass over these, so none may fit a table of the user's.
+        if let Some(pattern) = entry.keeps.iter().find(|pattern| !pattern.contains('$') && *pattern != "snp_check_tab")
+        {
+            return Err(failed(format!(
+                "the name of a table that a module keeps must have a `$`, which `{pattern:.100}` lacks"
+            )));
+        }
         let mut names: Vec<String> = names(&entry).collect();
         names.sort();
         let is_unfit = |name: &&String| name.is_empty() || name.len() > 100 || name.contains(char::is_control);
@@ -70,7 +80,7 @@ impl Library {
                 "the plugin has a module or a tool whose name is unfit, or given twice: {name:.100}"
             )));
         }
-        Ok(Description { label, plugin, entry, signer: signer.as_ref().map(signature::spelt).transpose()? })
+        Ok(Description { label, plugin, entry })
     }
 
     /// The file that `source` means, as in a [`Request`].
@@ -117,7 +127,8 @@ impl Library {
         if grants != settings.grants_of(&entry.name) && !request.allowed.is_empty() {
             self.write_grants(&entry.name, &grants)?;
         }
-        Ok(Installed { entry, grants })
+        let replaced = old.into_iter().find(|old| old.digest != entry.digest).map(|old| old.version);
+        Ok(Installed { entry, grants, replaced })
     }
 
     /// Fetches each plugin whose file is missing or changed, and compiles them all.
@@ -185,6 +196,19 @@ impl Library {
                 format!("`{}` {} has changed: its digest is not the one that {LOCK_FILE} pins", old.name, old.version);
             return Err(Diagnostic::failed("changed-plugin", message)
                 .with_fix("if you trust the new file, remove the plugin first"));
+        }
+        // The name alone is anybody's to take.
+        let home =
+            |entry: &Entry| Some(entry.source.as_ref()?.rsplit_once([':', '/'])?.0.split('@').next()?.to_owned());
+        let is_same_author = if old.signer.is_some() {
+            old.signer == new.signer
+        } else {
+            home(old) == home(new) || new.signer.is_some() && !self.trusted_keys.is_empty()
+        };
+        if !is_same_author && !grants.is_empty() {
+            let message =
+                format!("this `{}` has another signer or source than the one that holds the grants", new.name);
+            return Err(Diagnostic::failed("untrusted", message).with_fix("if you trust it, remove the plugin first"));
         }
         let is_new = |asked: &&Grant| !old.asks.contains(asked) && !grants.iter().any(|known| known.covers(asked));
         let more: Vec<&Grant> = new.asks.iter().filter(is_new).collect();

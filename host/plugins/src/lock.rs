@@ -23,6 +23,9 @@ pub struct Entry {
     /// The address that it came from, unless that was a file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// The public key that signed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signer: Option<String>,
     /// Each is its kind, a space, and its name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub modules: Vec<String>,
@@ -50,6 +53,7 @@ impl Entry {
             version: label.version.clone(),
             digest,
             source: None,
+            signer: None,
             modules: modules.iter().map(|module| format!("{} {}", module.kind.word(), module.name)).collect(),
             tools: plugin.tools.iter().map(|tool| tool.name.clone()).collect(),
             asks: label.asks.clone(),
@@ -68,7 +72,7 @@ impl Entry {
     }
 
     pub fn check(&self) -> Result<()> {
-        Label { name: self.name.clone(), version: self.version.clone(), ..Label::default() }.check()
+        Label::check_name(&self.name).and(Label::check_version(&self.version))
     }
 }
 

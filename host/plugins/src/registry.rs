@@ -69,7 +69,12 @@ pub(crate) async fn pull(reference: &Reference) -> Result<Vec<u8>> {
 }
 
 /// With no tag in `address`, it gets the plugin's version. Gives the whole address.
-pub async fn push(bytes: &[u8], Description { label, .. }: &Description, address: &str) -> Result<String> {
+pub async fn push(
+    bytes: &[u8],
+    Description { label, .. }: &Description,
+    address: &str,
+    replaces: bool,
+) -> Result<String> {
     let has_tag = address.rsplit('/').next().is_some_and(|name| name.contains(':'));
     let reference =
         reference(&if has_tag { address.into() } else { format!("{address}:{}", label.version.replace('+', "_")) })?;
@@ -91,6 +96,13 @@ pub async fn push(bytes: &[u8], Description { label, .. }: &Description, address
         ..OciImageManifest::build(&layers, &config, Some(notes))
     };
     let (client, login) = connect(&reference)?;
+    let is_release = reference.tag().is_some_and(|tag| tag.trim_start_matches('v') == label.version.replace('+', "_"));
+    if let (true, Ok((old, _))) = (is_release && !replaces, client.pull_image_manifest(&reference, &login).await)
+        && old.layers.iter().all(|layer| layer.digest != digest(bytes))
+    {
+        return Err(failed(format!("oci://{reference} is another file already"))
+            .with_fix("raise the version, or replace it with --force"));
+    }
     client
         .push(&reference, &layers, config, &login, Some(manifest))
         .await

@@ -43,7 +43,7 @@ fn under(folder: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
 pub async fn scaffold(folder: &Path, start: Start<'_>, library: &Library) -> Result<()> {
     let name =
         std::path::absolute(folder).unwrap_or_default().file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Label { name: name.clone(), version: "0".into(), ..Label::default() }.check()?;
+    Label::check_name(&name)?;
     if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(Diagnostic::invalid("exists", format!("{} is not empty", folder.display())));
     }

@@ -32,7 +32,11 @@ impl Grant {
 
     pub fn covers(&self, asked: &Self) -> bool {
         match (self, asked) {
-            (Self::Files(own), Self::Files(other)) => asked.is_open() || std::path::Path::new(other).starts_with(own),
+            (Self::Files(own), Self::Files(other)) => {
+                asked.is_open()
+                    || own == other
+                    || (std::path::Path::new(other).starts_with(own) && !other.contains(".."))
+            }
             (Self::Sql(own), Self::Sql(other)) => asked.is_open() || own.eq_ignore_ascii_case(other),
             _ => self == asked,
         }

@@ -32,7 +32,7 @@ pub use environment::Environment;
 pub use grant::Grant;
 pub use lexer::{Datastore, Token, Tokens, dotted_names};
 pub use mapping::{DEFAULT_CKM, DEFAULT_LKM, DEFAULT_RKM, Mapping, Setting};
-pub use model::{Found, Macro, Model, Models, Revision, View, model_text};
+pub use model::{Found, Macro, Model, Models, Rehearsal, Revision, View, model_text};
 pub use package::Package;
 pub use procedure::{Procedure, SourceQuery};
 pub use section::Literal;
@@ -74,8 +74,9 @@ pub struct Project {
     /// By name. More than one path is a fault, which shows when the name is used.
     objects: BTreeMap<String, Vec<(Folder, PathBuf)>>,
     files: Files,
-    /// Tables of files that are read from another file, whatever their models say of the format.
-    stand_ins: Vec<(Datastore, String)>,
+    shelf: model::Shelf,
+    /// Set for a test, before any model is read.
+    pub rehearsal: Option<Rehearsal>,
 }
 
 impl Project {
@@ -107,12 +108,7 @@ impl Project {
     /// The same project, with more files that are only in memory.
     pub fn with_files(&self, files: impl IntoIterator<Item = (String, String)>) -> Result<Self, Faults> {
         let project = Self::of(self.files.clone().with(&self.root, files), self.root.clone())?;
-        Ok(Self { stand_ins: self.stand_ins.clone(), settings: self.settings.clone(), ..project })
-    }
-
-    /// From now on, the table is read from `file`, in the format that its name tells.
-    pub fn stand_in(&mut self, datastore: Datastore, file: String) {
-        self.stand_ins.push((datastore, file));
+        Ok(Self { rehearsal: self.rehearsal.clone(), settings: self.settings.clone(), ..project })
     }
 
     fn of(files: Files, root: PathBuf) -> Result<Self, Faults> {
@@ -124,7 +120,7 @@ impl Project {
                 objects.entry(name).or_default().push((folder, path));
             }
         }
-        Ok(Self { root, settings, objects, files, stand_ins: Vec::new() })
+        Ok(Self { root, settings, objects, files, shelf: Default::default(), rehearsal: None })
     }
 
     pub fn object_names(&self) -> impl Iterator<Item = &str> {
@@ -174,54 +170,5 @@ impl Project {
             (name.clone(), file.and_then(|file| Trial::parse(&name, &Span::whole(file.into()))))
         };
         Ok(self.files.under(&folder, "toml")?.into_iter().map(trial).collect())
-    }
-
-    /// Each with its logical schema.
-    pub fn model_sources(&self) -> Result<Vec<(String, SourceFile)>, Diagnostic> {
-        self.model_files()?
-            .into_iter()
-            .map(|(schema, path)| Ok((schema, self.files.read(&self.root, &path)?)))
-            .collect()
-    }
-
-    /// The logical schemas that have models, as their files spell them.
-    pub fn modelled_schemas(&self) -> Result<Vec<String>, Diagnostic> {
-        let mut schemas: Vec<String> = self.model_files()?.into_iter().map(|(schema, _)| schema).collect();
-        schemas.dedup();
-        Ok(schemas)
-    }
-
-    pub fn models(&self, schema: &str, variables: &Variables) -> Result<Models, Faults> {
-        let (mut models, mut faults) = (Models::default(), Faults::default());
-        for (_, path) in self.model_files()?.iter().filter(|(name, _)| name.eq_ignore_ascii_case(schema)) {
-            if let Some(file) = faults.keep(self.files.read(&self.root, path)) {
-                model::parse(&Span::whole(file.into()), variables, &mut models, &mut faults);
-            }
-        }
-        for (datastore, file) in self.stand_ins.iter().filter(|(datastore, _)| datastore.schema.matches(schema)) {
-            faults.keep(models.redirect(&datastore.name, file));
-        }
-        faults.or(models)
-    }
-
-    /// Those of all schemas. A fault in a file that defines none stops no mapping.
-    pub fn macros(&self, variables: &Variables) -> Result<Vec<Macro>, Faults> {
-        let (mut models, mut faults) = (Models::default(), Faults::default());
-        let files = self.model_files()?.into_iter().filter_map(|(_, path)| self.files.read(&self.root, &path).ok());
-        for file in files.filter(|file| file.text.to_lowercase().contains("function")) {
-            let mut own = Models { macros: models.macros, ..Models::default() };
-            model::parse(&Span::whole(file.into()), variables, &mut own, &mut faults);
-            models = own;
-        }
-        faults.or(models.macros)
-    }
-
-    /// Each with its schema: the file's stem, or the folder that it is in.
-    fn model_files(&self) -> Result<Vec<(String, PathBuf)>, Diagnostic> {
-        let folder = self.root.join("models");
-        let schema = |path: &Path| {
-            Some(Path::new(path.strip_prefix(&folder).ok()?.iter().next()?).file_stem()?.to_str()?.into())
-        };
-        Ok(self.files.under(&folder, "sql")?.into_iter().filter_map(|path| Some((schema(&path)?, path))).collect())
     }
 }

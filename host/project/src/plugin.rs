@@ -76,25 +76,23 @@ pub struct Task {
 }
 
 impl Label {
-    /// The name becomes that of a file, and the version a tag.
-    pub fn check(&self) -> Result<(), Diagnostic> {
-        let is_fit = |text: &str, signs: &str| {
-            text.starts_with(|first: char| first.is_ascii_alphanumeric())
-                && text.len() <= LONGEST_NAME
-                && text.chars().all(|letter| letter.is_ascii_alphanumeric() || signs.contains(letter))
-        };
-        let unfit = |what: &str, signs: &str| {
-            Diagnostic::invalid(
-                "invalid-name",
-                format!("a plugin's {what} must be up to {LONGEST_NAME} ASCII letters, digits and {signs}"),
-            )
-        };
-        match (is_fit(&self.name, "-_"), is_fit(&self.version, "-_.+")) {
-            (true, true) => Ok(()),
-            (false, _) => Err(unfit("name", "`-_`")),
-            (_, false) => Err(unfit("version", "`-_.+`")),
-        }
+    /// It becomes that of a file.
+    pub fn check_name(name: &str) -> Result<(), Diagnostic> {
+        check_word("name", name, "-_")
     }
+
+    /// It becomes a tag.
+    pub fn check_version(version: &str) -> Result<(), Diagnostic> {
+        check_word("version", version, "-_.+")
+    }
+}
+
+fn check_word(what: &str, text: &str, signs: &str) -> Result<(), Diagnostic> {
+    let is_fit = text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.len() <= LONGEST_NAME
+        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || signs.contains(letter));
+    let message = || format!("a plugin's {what} must be up to {LONGEST_NAME} ASCII letters, digits and `{signs}`");
+    if is_fit { Ok(()) } else { Err(Diagnostic::invalid("invalid-name", message())) }
 }
 
 impl PluginSource {
@@ -119,10 +117,8 @@ impl PluginSource {
         };
         top.finish();
         if let Some((name, version)) = name.zip(version) {
-            faults.keep(label.check().map_err(|fault| {
-                let span = if fault.message.contains("version") { &version.span } else { &name.span };
-                fault.at(span)
-            }));
+            faults.keep(Label::check_name(&name).map_err(|fault| fault.at(&name.span)));
+            faults.keep(Label::check_version(&version).map_err(|fault| fault.at(&version.span)));
         }
         faults.or(body).map(|body| Self { label, body: body.expect("what is missing is a fault") })
     }

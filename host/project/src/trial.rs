@@ -33,6 +33,7 @@ impl Trial {
         top.text("description");
         let (run, with, fails) = (top.required_text("run"), top.settings("with"), top.text("fails"));
         let [is_full, uses_tools] = ["full", "tools"].map(|key| top.switch(key).unwrap_or(false));
+        let fails = fails.filter(|part| !part.is_empty());
         if fails.is_none() {
             top.require("expect");
         }

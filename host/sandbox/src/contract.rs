@@ -6,12 +6,11 @@ use eltra_plugin::{
 use eltra_sql::Sql;
 use exports::eltra::plugin::knowledge_modules as wit;
 
-use crate::Error;
+use crate::{Error, MOST_TASKS};
 
 wasmtime::component::bindgen!({ path: "../../sdk/plugin/wit", world: "planner", exports: { default: async } });
 eltra_plugin::wit_conversions!(eltra::plugin::types);
 
-const MOST_TASKS: usize = 10_000;
 /// Bytes of a text that a person is to read.
 const LONGEST_MESSAGE: usize = 16 << 10;
 

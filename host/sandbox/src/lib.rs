@@ -27,10 +27,14 @@ use crate::guest::Guest;
 pub use crate::limits::Limits;
 use crate::toolbox::Toolbox;
 
+/// In one plan.
+pub const MOST_TASKS: usize = 10_000;
 /// The package of the WIT, and the versions of it that this host speaks.
 const CONTRACT: (&str, &str) = ("eltra:plugin/", "0.1.");
 /// A tool earns this part of the time that the host spends on its calls, so that it may poll for days but not spin.
 const EARNED: u32 = 10;
+/// A quicker call is no wait, and earns nothing.
+const SHORTEST_WAIT: Duration = Duration::from_millis(1);
 
 /// How often a running plugin yields, so that its deadline and Ctrl-C are noticed.
 const TICK: Duration = Duration::from_millis(50);
@@ -152,7 +156,7 @@ impl Plugin {
             let (called, unspent) = (Instant::now(), left.checked_sub(resumed.elapsed()));
             left = unspent.ok_or(Error::Deadline(self.limits.time))?;
             answer.send(serve(capability, arguments).await).ok();
-            left = self.limits.time.min(left + called.elapsed() / EARNED);
+            left = self.limits.time.min(left + called.elapsed().saturating_sub(SHORTEST_WAIT) / EARNED);
         };
         drop(guest);
         outcome.map_err(|error| crash(&error, &store, self.limits))

@@ -58,6 +58,7 @@ impl Access {
     pub fn find(&self, folder: &str, mask: &str, case_sensitive: bool, takes_hidden: bool) -> Result<Vec<String>> {
         let (start, matches) = (self.resolve(folder)?, matcher(mask, case_sensitive, takes_hidden)?);
         if !mask.contains(['*', '?']) {
+            self.resolve(Path::new(folder).join(mask))?;
             return Ok(Vec::from_iter(
                 start.join(mask).symlink_metadata().is_ok_and(|found| found.is_file()).then(|| mask.into()),
             ));
@@ -131,6 +132,7 @@ impl Batch {
         );
         for ((source, target), name) in sources.iter().zip(targets).zip(&self.names) {
             let carry = || -> Result<()> {
+                ensure!(!source.is_dir(), "it is a folder");
                 let draft = Draft::new(target)?;
                 if moves && fs::rename(source, &draft.path).is_ok() {
                     return Ok(());

@@ -73,6 +73,9 @@ impl Action {
 }
 
 impl Task {
+    #[doc(hidden)]
+    pub const VERBATIM: &str = "verbatim.";
+
     /// The [`Plan`](crate::Plan) that takes the task gives it its phase.
     pub fn new(name: &str, action: Action) -> Self {
         let (guard, counter, bind, reports, on, ignores_errors, authored) = Default::default();
@@ -134,7 +137,7 @@ impl Task {
 
     /// Stands for a piece of [`Task::authored`].
     pub fn verbatim(position: usize) -> Sql {
-        Sql::variable(format!("verbatim.{position}"))
+        Sql::variable(format!("{}{position}", Self::VERBATIM))
     }
 
     /// The action's word, and everything else but the name and the phase.

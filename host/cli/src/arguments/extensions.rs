@@ -69,6 +69,9 @@ pub(crate) enum PluginCommand {
         file: PathBuf,
         /// oci://HOST/NAME:TAG; with no tag, the plugin's version
         address: String,
+        /// Replace another file that has this version there. Projects that pin it can then no longer fetch it
+        #[arg(long)]
+        force: bool,
         /// Sign it with this private SSH key
         #[arg(long, value_name = "KEY")]
         sign: Option<PathBuf>,

@@ -6,8 +6,8 @@ const EXACT: &str = "eltra_exact({value}, {portable}, {column})";
 const BINARY: &str = "{value} collate binary";
 pub(crate) const REFUSE_NULL: &str = "eltra_present({value}, {column})";
 
-const DEFINITIONS: &str = "select sql from sqlite_schema where type in ('table', 'index') and sql is not null \
-    and name not like 'sqlite^_%' escape '^' order by type desc";
+const DEFINITIONS: &str = "select sql from sqlite_schema where sql is not null \
+    and name not like 'sqlite^_%' escape '^' order by rowid";
 
 pub(crate) fn technology() -> Technology {
     let facts = [

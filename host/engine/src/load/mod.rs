@@ -4,16 +4,18 @@
 //! of two runs the later one reads the later source.
 
 mod assign;
+mod atomicity;
 mod blame;
 mod gather;
 mod order;
 mod target;
 
 use eltra_connector::Client;
-use eltra_plugin::{Action, Failure, Mapping, Phase, Task};
+use eltra_plugin::{Failure, Mapping, Phase};
 use eltra_project::{Datastore, Diagnostic, Schema, Variables};
-use eltra_sql::{Atomicity, Fragment, TableName, fact};
+use eltra_sql::TableName;
 
+use self::atomicity::{check_atomicity, check_early_changes};
 use self::gather::gather;
 pub(crate) use self::target::Target;
 use crate::Result;
@@ -65,6 +67,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         ..about(job.target_schema)
     };
     let tasks = job.ikm.plan(runner, &link, mapping.clone(), settings).await?;
+    check_early_changes(job, &target, &tasks)?;
     check_atomicity(job, &target, &tasks)?;
     let control =
         Control { ckm: &job.ckm, loader: &loader, mapping, schema: job.target_schema, model: target.model.as_ref() };
@@ -137,42 +140,4 @@ fn depends_on_full(job: &Job<'_>) -> bool {
     !job.mapping.full_options.is_empty()
         || job.draft.variables().any(mentions)
         || job.settings.iter().any(|setting| mentions(setting.value.span.text()))
-}
-
-fn check_atomicity(job: &Job<'_>, target: &Target, tasks: &[Task]) -> Result<()> {
-    let technology = target.link.technology();
-    let changes: Vec<&Task> = tasks
-        .iter()
-        .filter(|task| {
-            task.phase == Phase::Apply
-                && task.on.is_none()
-                && matches!(task.action, Action::Execute(_) | Action::Transfer(_))
-        })
-        .collect();
-    let is_atomic = match target.table.facts.atomicity().unwrap_or(technology.atomicity()) {
-        Atomicity::Transaction => {
-            technology.facts.has(fact::TRANSACTIONAL_DDL) || !changes.iter().any(|task| is_definition(task))
-        }
-        Atomicity::Statement => changes.len() <= 1,
-        Atomicity::None => changes.is_empty(),
-    };
-    if is_atomic || !job.mapping.atomic {
-        return Ok(());
-    }
-    let message = format!("{} could not undo this load of `{}` if it failed halfway", technology.name(), job.target);
-    let fault = Diagnostic::failed("not-atomic", message).at(&job.target.span);
-    let cause = changes.iter().find(|task| is_definition(task)).map(|task| format!("it commits at `{}`", task.name));
-    Err(cause
-        .into_iter()
-        .fold(fault, Diagnostic::with_note)
-        .with_fix("if that is acceptable, set `atomic = false` in the mapping's header"))
-}
-
-/// Whatever is not sure to be none, such as the call of a routine.
-fn is_definition(task: &Task) -> bool {
-    let Action::Execute(statement) = &task.action else { return false };
-    let [Fragment::Code(code), ..] = statement.fragments() else { return true };
-    eltra_compiler::may_define(
-        &code.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty()).take(2).collect::<Vec<_>>(),
-    )
 }

@@ -14,6 +14,10 @@ use crate::servers::Link;
 
 /// Around the number of what is masked.
 const MASK: &str = "zqmaskqz";
+/// Bodies of routines within each other.
+const DEEPEST: usize = 3;
+/// Of a plan's text once its pieces are in place. Each piece may be named any number of times.
+pub(super) const MOST_BYTES: usize = 16 << 20;
 
 struct Reader<'a, 'r, 's> {
     runner: &'a Runner<'r, 's>,
@@ -26,6 +30,28 @@ struct Reader<'a, 'r, 's> {
 enum Part<'p> {
     Written(&'p str),
     Masked(&'p Sql),
+}
+
+/// About as many bytes as it will have.
+pub(super) fn size(task: &mut Task) -> usize {
+    let Some(verbatim) = &task.authored else { return 0 };
+    let pieces: Vec<usize> = verbatim.iter().map(|piece| format!("{piece:?}").len()).collect();
+    let of = |fragment: &Fragment| match fragment {
+        Fragment::Code(code) => code.len(),
+        other => position(other).and_then(|at| pieces.get(at).copied()).unwrap_or(1),
+    };
+    task.action
+        .sql_mut()
+        .into_iter()
+        .chain(&mut task.guard)
+        .flat_map(|sql| sql.fragments())
+        .map(of)
+        .fold(0, usize::saturating_add)
+}
+
+/// Of the piece that it stands for.
+fn position(fragment: &Fragment) -> Option<usize> {
+    if let Fragment::Variable(name) = fragment { name.strip_prefix(Task::VERBATIM)?.parse().ok() } else { None }
 }
 
 /// Gives a plain task for each statement.
@@ -73,10 +99,7 @@ impl Reader<'_, '_, '_> {
     }
 
     fn piece(&self, fragment: Fragment) -> Sql {
-        let sql = Sql::from_iter([fragment]);
-        (0..self.verbatim.len())
-            .find(|position| Task::verbatim(*position) == sql)
-            .map_or(sql, |at| self.verbatim[at].clone())
+        position(&fragment).and_then(|at| self.verbatim.get(at).cloned()).unwrap_or_else(|| Sql::from_iter([fragment]))
     }
 
     fn tokens(&mut self, sql: Sql) -> Result<Tokens> {
@@ -90,23 +113,18 @@ impl Reader<'_, '_, '_> {
             }
         }
         let variables = &self.runner.variables;
-        let is_withheld = |name: &&str| {
-            variables.get(name).is_some_and(|variable| variable.value.is_none()) && variables.is_named(name, &text)
-        };
-        variables
-            .names()
-            .filter(is_withheld)
-            .try_for_each(|name| variables.refuse_secret(name, super::WITHHELD, self.span))?;
-        self.lex(text)
+        variables.named_in(&text).try_for_each(|name| variables.refuse_secret(name, super::WITHHELD, self.span))?;
+        self.lex(text, 0)
     }
 
-    fn lex(&self, value: String) -> Result<Tokens> {
+    /// `depth` counts the routines' bodies around it.
+    fn lex(&self, value: String, depth: usize) -> Result<Tokens> {
         let tokens =
             Tokens::of_text(&Located { value, span: self.span.clone() }, self.link.syntax(), &self.runner.variables)?;
         let mut list = Vec::new();
         for token in &tokens.list {
             let mut space = self.hint(&token.space)?;
-            list.extend(self.unmasked(token)?.into_iter().map(|fragment| Token {
+            list.extend(self.unmasked(token, depth)?.into_iter().map(|fragment| Token {
                 fragment,
                 space: std::mem::take(&mut space),
                 ..token.clone()
@@ -123,7 +141,7 @@ impl Reader<'_, '_, '_> {
             .collect()
     }
 
-    fn unmasked(&self, token: &Token) -> Result<Sql> {
+    fn unmasked(&self, token: &Token, depth: usize) -> Result<Sql> {
         let literal = |parts: &[TextPart]| -> Result<Sql> {
             let mut all = Vec::new();
             for part in parts {
@@ -150,8 +168,8 @@ impl Reader<'_, '_, '_> {
             (Kind::SingleQuotedString(text), _) => literal(&[TextPart::Literal(text.clone())]),
             (Kind::Word(_), Fragment::Code(word)) => self.word(word),
             // The body of a routine is a string, which holds code.
-            (Kind::DollarQuotedString(body), _) => {
-                let tokens = self.lex(body.value.clone())?;
+            (Kind::DollarQuotedString(body), _) if depth < DEEPEST => {
+                let tokens = self.lex(body.value.clone(), depth + 1)?;
                 Ok(Sql::from_iter([Fragment::Value(Value::Text(self.rendered(&tokens.sql(0..tokens.list.len()))?))]))
             }
             (_, Fragment::Code(_)) => {

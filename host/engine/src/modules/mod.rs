@@ -76,8 +76,19 @@ impl<'a> KnowledgeModule<'a> {
         let answer = self.plugin.plan(module, mapping).await.map_err(|error| {
             Diagnostic::failed("plugin", format!("module `{module}` of {plugin} failed: {error}")).at(&self.span)
         })?;
+        let mut planned = answer.map_err(|failure| refusal(failure, settings).or_at(&self.span))?;
+        let flood = || {
+            Diagnostic::failed("plugin", format!("module `{module}` went past the limit on the size of a plan"))
+                .at(&self.span)
+        };
+        if planned.iter_mut().map(authored::size).fold(0, usize::saturating_add) > authored::MOST_BYTES {
+            return Err(flood());
+        }
         let mut tasks = Vec::new();
-        for task in answer.map_err(|failure| refusal(failure, settings).or_at(&self.span))? {
+        for task in planned {
+            if tasks.len() > eltra_sandbox::MOST_TASKS {
+                return Err(flood());
+            }
             let place = format!("in task `{}` of module `{module}`", task.name);
             let vetted = self.vet(runner, link, task, given.as_deref()).await;
             tasks.extend(
@@ -108,10 +119,11 @@ impl<'a> KnowledgeModule<'a> {
             task.on = task.on.filter(|_| link != *staging);
         }
         let mut tasks = authored::resolve(runner, &link, task, &self.span)?;
-        for task in &mut tasks {
+        for task in &tasks {
             let Some(given) = given else { break };
             let is_tool = matches!(task.action, Action::Tool(_));
-            for name in task.action.sql_mut().into_iter().chain(&mut task.guard).flat_map(|sql| sql.variables()) {
+            // As the contract has it, so that no place for SQL is overlooked.
+            for name in task.clone().into_attributes().1.variables() {
                 if is_tool || task.on.is_some() || !given.iter().any(|own| own == name) {
                     runner.variables.refuse_secret(name, WITHHELD, &self.span)?;
                 }

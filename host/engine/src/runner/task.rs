@@ -119,7 +119,12 @@ impl Runner<'_, '_> {
                     return self.end(None, None).await;
                 };
                 let mut failure = failure.clone();
-                failure.message = failure.message.replacen(ROW, &show_row(&columns, &rows), 1);
+                // A stranger's query could spell a secret in a way that no search finds.
+                let is_secret = |name: &&str| self.variables.get(name).is_some_and(|variable| variable.secret);
+                let may_tell =
+                    scene.author.is_some_and(|author| author.is_installed()) && query.variables().iter().any(is_secret);
+                failure.message =
+                    failure.message.replacen(ROW, &if may_tell { "***".into() } else { show_row(&columns, &rows) }, 1);
                 return Err(refusal(failure, scene.settings));
             }
             Action::Transfer(into) => {

@@ -44,10 +44,11 @@ impl Source {
         let schema = runner.engine.schema_of(datastore)?;
         let (link, models) =
             (runner.servers.of(schema, Access::Read).await?, runner.engine.models_of(schema, &runner.variables)?);
-        if let Some(view) = datastore.name.find(models.views, |view| &view.name.text).one() {
-            return Box::pin(view::open(runner, loader, &view, datastore, link, staging)).await;
+        if let Some(view) = datastore.name.find(&models.views, |view| &view.name.text).one() {
+            return Box::pin(view::open(runner, loader, view, datastore, link, staging)).await;
         }
-        let model = datastore.name.find(models.tables, |model| &model.name.text).one().map(|model| model.table);
+        let model =
+            datastore.name.find(&models.tables, |model| &model.name.text).one().map(|model| model.table.clone());
         let only =
             loader.consumed.as_ref().filter(|(consumed, _)| consumed.means(datastore)).map(|(_, files)| files.clone());
         let lookup = Lookup { model, only, ..Lookup::new(schema.physical.clone(), datastore.name.clone()) };

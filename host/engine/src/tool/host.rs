@@ -13,7 +13,7 @@ use crate::runner::Runner;
 use crate::{Engine, Result};
 
 /// What holds the project's secrets, or its code.
-const PRIVATE: [&str; 10] = [
+const PRIVATE: [&str; 11] = [
     SETTINGS_FILE,
     LOCK_FILE,
     ".env",
@@ -23,6 +23,7 @@ const PRIVATE: [&str; 10] = [
     "procedures",
     "packages",
     "plans",
+    "tests",
     eltra_plugins::FOLDER,
 ];
 
@@ -63,8 +64,7 @@ impl<'h> Host<'h> {
     ) -> Self {
         let (all, mut variables) = (&runner.variables, runner.variables.clone());
         // A stranger's tool could have a secret put into a query, and read it back.
-        let is_named = |name: &&str| grantees.is_empty() && all.is_named(name, line);
-        variables.keep_only_secrets(&all.names().filter(is_named).collect::<Vec<_>>());
+        variables.keep_only_secrets(&all.named_in(line).filter(|_| grantees.is_empty()).collect::<Vec<_>>());
         let (engine, session, mut context) =
             (runner.engine, runner.session().zip(runner.repository()), runner.engine.context.clone());
         context.schemas.retain(|schema| grantees.iter().all(|grantee| grantee.may_use(schema).is_ok()));
@@ -160,11 +160,11 @@ impl<'h> Host<'h> {
         {
             let rest = &address.url[address.scheme.len() + 1..];
             let path = rest.strip_prefix("//").unwrap_or(rest).to_owned();
-            // Any other server that is a file is a database, which only its engine may write.
-            if address.scheme == "file" {
+            // Any other server that is a file is a database, which only its engine may write. A test spares both.
+            if address.scheme == "file" && engine.project.rehearsal.is_none() {
                 folders.push(path)
-            } else if engine.project.root.join(&path).is_file() {
-                hidden.push(path)
+            } else if address.scheme == "file" || !rest.starts_with("//") || engine.project.root.join(&path).is_file() {
+                hidden.extend(["", "-wal", "-shm", "-journal"].map(|end| format!("{path}{end}")));
             }
         }
         Access::new(&engine.project.root, &folders, &hidden).map_err(refused)

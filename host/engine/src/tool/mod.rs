@@ -104,8 +104,7 @@ impl Runner<'_, '_> {
         let ran = async {
             let text = Located { value: self.with_printed(&pieces)?, span };
             usual
-                .names()
-                .filter(|name| usual.is_named(name, &text))
+                .named_in(&text)
                 .try_for_each(|name| usual.refuse_secret(name, "a module cannot hand it to a tool", &text.span))?;
             self.run_line(&text, Some(task), !self.has_committed, Some(author)).await
         };

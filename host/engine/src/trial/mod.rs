@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use eltra_project::trial::{Rows, Trial};
-use eltra_project::{Context, Diagnostic, Faults, Schema, Server};
+use eltra_project::{Context, Diagnostic, Faults, Rehearsal, Schema, Server};
 use eltra_repository::Repository;
 use eltra_sql::Name;
 
@@ -16,7 +16,6 @@ use self::scratch::Scratch;
 use crate::job::first;
 use crate::servers::MISSING_TABLE;
 use crate::session::log_failure;
-use crate::uses::Uses;
 use crate::{Call, Engine, Result};
 
 /// The logical schema of the files that hold the given rows, and the start of the names of the mappings that load them.
@@ -46,7 +45,19 @@ impl Engine<'_> {
         {
             let started = Instant::now();
             let played = async { Box::pin(self.play(&trial?)).await }.await;
-            verdicts.push(Verdict { name, took: started.elapsed(), faults: played.err().unwrap_or_default() });
+            verdicts.push(Verdict {
+                name,
+                took: started.elapsed(),
+                faults: Faults(
+                    played
+                        .err()
+                        .unwrap_or_default()
+                        .0
+                        .into_iter()
+                        .map(|fault| fault.redacted(&self.variables.secrets()))
+                        .collect(),
+                ),
+            });
             verdicts.last().into_iter().for_each(&mut report);
             if self.cancel.is_cancelled() {
                 return Err(crate::runner::cancellation());
@@ -56,13 +67,17 @@ impl Engine<'_> {
     }
 
     async fn play(&self, trial: &Trial) -> Result<(), Faults> {
-        let (folder, mut named) = (tempfile::tempdir().map_err(no_room)?, Uses::default());
-        named.add_text(trial.file.text());
-        let uses = self.uses(&trial.run, named).map_err(|faults| faults.or_at(&trial.run.span))?;
+        let folder = tempfile::tempdir().map_err(no_room)?;
+        let mut uses = self.uses(&trial.run).map_err(|faults| faults.or_at(&trial.run.span))?;
+        // With a slip in its name, a table would be found as empty as it is expected to be.
+        let is_slip =
+            |rows: &&Rows| rows.rows.is_empty() && !uses.mentions(rows.datastore.name.text.trim_start_matches("e$_"));
+        let unnamed: Vec<&Rows> = trial.expected.iter().filter(is_slip).collect();
+        uses.add_text(trial.file.text());
         let mut scratch = Scratch::new(self, folder.path());
         let played = async {
             let context = scratch.context(&uses).await?;
-            self.play_in(trial, context, &scratch.folders, folder.path()).await
+            self.play_in((trial, &unnamed), context, &scratch.folders, folder.path()).await
         };
         let played = played.await;
         played.and(scratch.remove().await.map_err(Faults::from))
@@ -70,7 +85,7 @@ impl Engine<'_> {
 
     async fn play_in(
         &self,
-        trial: &Trial,
+        (trial, unnamed): (&Trial, &[&Rows]),
         mut context: Context,
         folders: &[(String, String)],
         home: &Path,
@@ -95,7 +110,7 @@ impl Engine<'_> {
             .project
             .with_files(files.iter().map(|(name, _, text)| (format!("mappings/{name}.sql"), text.clone())))?;
         project.settings.replace_context(context.clone());
-        stand_ins.into_iter().for_each(|(datastore, file)| project.stand_in(datastore, file));
+        project.rehearsal = Some(Rehearsal { stand_ins });
 
         let variables = project.settings.variables(&context, &self.environment)?;
         let engine = Engine { project: &project, acts_on_world: trial.uses_tools, ..self.within(&context, variables) };
@@ -115,7 +130,7 @@ impl Engine<'_> {
             _ => errors.or(Faults::default())?,
         };
         for expected in &trial.expected {
-            faults.keep(engine.compare(expected).await);
+            faults.keep(engine.compare(expected, !unnamed.iter().any(|rows| std::ptr::eq(*rows, expected))).await);
         }
         faults.or(())
     }
@@ -132,7 +147,7 @@ impl Engine<'_> {
         Ok(Some(format!("/*\ntarget = {}\n*/\n{select}", serde_json::json!(given.datastore.to_string()))))
     }
 
-    async fn compare(&self, expected: &Rows) -> Result<()> {
+    async fn compare(&self, expected: &Rows, may_be_missing: bool) -> Result<()> {
         let (datastore, mut found) = (&expected.datastore, rows::Found::default());
         let columns: Vec<String> = expected
             .columns
@@ -144,7 +159,9 @@ impl Engine<'_> {
             if columns.is_empty() { "1 as one".into() } else { columns.join(", ") }
         );
         match self.query(&datastore.schema.text, &select, &mut found).await {
-            Err(fault) if fault.code != MISSING_TABLE || !expected.rows.is_empty() => Err(fault.at(&datastore.span)),
+            Err(fault) if fault.code != MISSING_TABLE || !expected.rows.is_empty() || !may_be_missing => {
+                Err(fault.at(&datastore.span))
+            }
             _ => found.compare(expected),
         }
     }

@@ -64,7 +64,7 @@ impl Found {
             return Ok(());
         }
         let message = format!(
-            "`{}` lacks {} of the expected rows, and has {} others",
+            "the rows of `{}` differ: {} missing, {} unexpected",
             expected.datastore,
             missing.len(),
             self.rows.len()

@@ -68,7 +68,8 @@ impl<'s> Scratch<'s> {
                 work,
             });
         }
-        let (name, is_new) = self.name_of_twin(&real, schema.physical.clone().or(facts.get(fact::DEFAULT_SCHEMA).map(Into::into)));
+        let (name, is_new) =
+            self.name_of_twin(&real, schema.physical.clone().or(facts.get(fact::DEFAULT_SCHEMA).map(Into::into)));
         let path = self.folder.join(name).display().to_string();
         let scheme =
             if real.runs_sql() { schema.server.address(&self.engine.environment)?.scheme } else { "file".into() };

@@ -4,11 +4,14 @@ mod listing;
 mod merge;
 mod parser;
 mod revise;
+mod shelf;
 mod write;
 
 use eltra_sql::{Name, Rule, Table, Technology, fact};
 
 pub use self::revise::{Found, Revision};
+pub use self::shelf::Rehearsal;
+pub(crate) use self::shelf::Shelf;
 pub use self::write::model_text;
 use crate::{Diagnostic, Faults, Located, SourceFile, Span, Token, Tokens, Variables};
 
@@ -37,6 +40,7 @@ enum Statement {
     Macro(Macro),
 }
 
+#[derive(Clone)]
 pub struct Model {
     pub name: Name,
     pub span: Span,

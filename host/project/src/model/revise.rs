@@ -43,7 +43,7 @@ impl Project {
 
     pub fn revise(&self, schema: &str, found: Vec<Found>, variables: &Variables) -> Result<Vec<Revision>, Faults> {
         let (own, earlier, mut variables) =
-            (self.models(schema, variables)?.tables, self.reversed(schema, variables), variables.clone());
+            (self.models(schema, variables)?, self.reversed(schema, variables), variables.clone());
         variables.fill_with_samples();
         let mut record: BTreeMap<String, String> =
             earlier.iter().map(|model| (model.name.text.clone(), model.statement.text().into())).collect();
@@ -54,7 +54,7 @@ impl Project {
                 Table { facts: table.facts.clone().into_iter().chain(chosen.clone()).collect(), ..table.clone() };
             chosen.into_iter().filter(|(key, _)| key != "option.file").for_each(|(key, _)| table.facts.remove(&key));
             let new = as_model(table, &variables, &mut changes)?;
-            let own = name.find(&own, |model| &model.name.text).one();
+            let own = name.find(&own.tables, |model| &model.name.text).one();
             let earlier = name.find(&earlier, |model| &model.name.text).one();
             let merged = own.map(|own| merge(own, earlier, &new, &variables, &mut changes)).transpose()?;
             if !matches!(merged, Some(Merged::Refused)) {
@@ -77,7 +77,9 @@ impl Project {
             };
             revisions.push(Revision { table: name.text, file, status, changes });
         }
-        self.save_models(edits, additions, &variables)?;
+        let saved = self.save_models(edits, additions, &variables);
+        self.forget_models();
+        saved?;
         save(&self.record_of(schema), &record.into_values().map(|statement| statement + ";\n").collect::<String>())?;
         Ok(revisions)
     }

@@ -151,9 +151,10 @@ impl Variables {
         text.split(':').skip(1).any(|after| self.reference(after).is_some_and(|(own, _)| own == name))
     }
 
-    /// Whether the text has `#NAME` or `:NAME`.
-    pub fn is_named(&self, name: &str, text: &str) -> bool {
-        self.references(text).any(|(_, own)| own == name) || self.is_bound(name, text)
+    /// Each `#NAME` and `:NAME` in the text.
+    pub fn named_in<'a>(&self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        let signs = text.match_indices('#').chain(text.match_indices(':'));
+        signs.filter_map(|(start, _)| Some(self.reference(&text[start + 1..])?.0))
     }
 
     /// The variable, if the text is no more than a reference to one.

@@ -40,6 +40,7 @@ fn plan(recipe: &Recipe, mapping: &Mapping) -> Result<Plan> {
     }
     let is_wanted = |step: &&Step| {
         step.option.as_ref().is_none_or(|option| mapping.options.is_on(option))
+            && !(step.action == "check" && mapping.options.is_off(&format!("{}_control", step.text)))
             && step.event.as_ref().is_none_or(|event| *event == mapping.event)
     };
     let steps: Vec<&Step> = recipe.tasks.iter().filter(is_wanted).collect();
@@ -51,6 +52,10 @@ fn plan(recipe: &Recipe, mapping: &Mapping) -> Result<Plan> {
         }
         Kind::Ckm => copy_rows_to_check(&mut plan, &mut subject)?,
         Kind::Lkm | Kind::Jkm | Kind::Rkm => {}
+    }
+    if recipe.kind() == Kind::Ikm {
+        check_columns(recipe, mapping)?;
+        refuse_empty_load(&mut plan, &subject);
     }
     let mut own = Plan::default();
     for step in &steps {
@@ -98,7 +103,8 @@ fn task(step: &Step, odi: &Odi<'_>, in_step: &dyn Fn(String) -> Failure) -> Resu
     }
     let usual = if subject.recipe.kind() == Kind::Ckm { Phase::Check } else { task.phase };
     task.phase = PHASES.iter().find(|(word, _)| step.phase.as_deref() == Some(word)).map_or(usual, |(_, phase)| *phase);
-    let counter = step.count.as_deref().and_then(Counter::from_word);
+    let counter =
+        step.count.as_deref().and_then(Counter::from_word).or((step.text == "TARG_NAME").then_some(Counter::Inserts));
     let (on, ignores_errors, reports) = (step.on.clone(), step.ignore_errors, counter == Some(Counter::Errors));
     Ok(Some(Task { counter, on, ignores_errors, reports, authored: Some(odi.pieces()), ..task }))
 }
@@ -147,6 +153,37 @@ fn take_in(plan: &mut Plan, subject: &mut Subject<'_>, is_checked: bool) -> Resu
         plan.check(Task::new("Check rows", Action::Check(check)));
     }
     Ok(())
+}
+
+/// A slip in a list would quietly take a column out of a selector.
+fn check_columns(recipe: &Recipe, Mapping { options, target, flow, .. }: &Mapping) -> Result<()> {
+    let known = [target.columns.as_slice(), &flow.columns].concat();
+    for option in recipe.options.iter().map(|option| &option.name) {
+        let is_unknown = |name: &&String| !known.iter().any(|column| column.name.to_lowercase() == name.to_lowercase());
+        if let Some(name) = options.names(option).iter().find(is_unknown) {
+            return Err(
+                Failure::new(format!("`{option}` names the column `{name}`, which the target lacks")).in_option(option)
+            );
+        }
+    }
+    Ok(())
+}
+
+fn refuse_empty_load(plan: &mut Plan, Subject { recipe, mapping, rows, .. }: &Subject<'_>) {
+    let removal = recipe.removes.iter().find(|option| mapping.options.is_on(option));
+    if let Some(option) = removal.filter(|_| mapping.target_exists && !mapping.options.is_on("allow_empty")) {
+        let stranded = sql!(
+            "select 1 as found from {target} where not exists (select 1 from {rows} s)",
+            target = mapping.target,
+            rows = rows.rows()
+        );
+        let failure = Failure::new(format!("the SELECT gave no row, and `{option}` would remove the target's"));
+        plan.apply(Task::assert_none(
+            "Look for rows",
+            stranded,
+            failure.in_option(option).with_fix("if that is meant, set `allow_empty = true`"),
+        ));
+    }
 }
 
 /// ODI's check modules delete the rows that they reject. An IKM would take those for missing ones, so they get a copy.

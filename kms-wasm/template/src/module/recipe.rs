@@ -22,7 +22,7 @@ pub(super) struct Recipe {
     kind: String,
     description: String,
     idempotent: bool,
-    removes: Vec<String>,
+    pub(super) removes: Vec<String>,
     pub(super) options: Vec<Choice>,
     pub(super) tasks: Vec<Step>,
 }
@@ -76,7 +76,10 @@ impl Recipe {
         module.keeps = kept.into_iter().filter(|(word, _)| self.mentions(word)).map(|(_, name)| name.into()).collect();
         let mut reads = self.tasks.iter().filter(|task| ["transfer", "check"].contains(&task.action.as_str()));
         let has_one_transfer = reads.next().is_some_and(|task| task.action == "transfer") && reads.next().is_none();
-        let streams = has_one_transfer && !self.mentions("getFrom");
+        if !self.removes.is_empty() && !self.options.iter().any(|option| option.name == "allow_empty") {
+            module.options.push(OptionSpec::switch("allow_empty", "Remove rows even if the SELECT gives none."));
+        }
+        let streams = has_one_transfer && self.removes.is_empty() && !self.mentions("getFrom");
         Module {
             streams,
             is_idempotent: self.idempotent,

@@ -24,7 +24,7 @@ pub(super) async fn show(global: &Global, standard: &Library, source: &str) -> R
     let project = Project::find(global.project.as_deref()).ok().map(Project::open).transpose()?;
     let own = project.as_ref().map(|project| standard.of_project(project));
     let library = own.as_ref().unwrap_or(standard);
-    let Description { label, plugin, entry, signer } = library.describe(&library.fetch(source).await?).await?;
+    let Description { label, plugin, entry } = library.describe(&library.fetch(source).await?).await?;
     let is_installed = library.entries()?.any(|own| own.digest == entry.digest);
     let grants = project.as_ref().filter(|_| is_installed).map(|project| project.settings.grants_of(&entry.name));
     if global.json {
@@ -32,7 +32,7 @@ pub(super) async fn show(global: &Global, standard: &Library, source: &str) -> R
         all["modules"] = plugin.manifest.modules.iter().map(module_object).collect();
         all["tools"] = plugin.tools.iter().map(|tool| json!({ "name": tool.name, "usage": usage(tool) })).collect();
         (all["description"], all["documentation"], all["signer"]) =
-            (json!(label.description), json!(label.documentation), json!(signer));
+            (json!(label.description), json!(label.documentation), json!(entry.signer));
         return Ok(output::print_json(&all)?);
     }
     let or_nothing = |grants: &[Grant]| {
@@ -42,7 +42,7 @@ pub(super) async fn show(global: &Global, standard: &Library, source: &str) -> R
         Some(format!("{} {}", entry.name, entry.version)),
         Some(label.description).filter(|text| !text.is_empty()),
         Some(format!("digest:   {}", entry.digest)),
-        Some(format!("signed:   {}", signer.as_deref().unwrap_or("no"))),
+        Some(format!("signed:   {}", entry.signer.as_deref().unwrap_or("no"))),
         Some(format!("asks for: {}", or_nothing(&entry.asks))),
         grants.map(|grants| format!("allowed:  {}", or_nothing(grants))),
     ];

@@ -73,11 +73,11 @@ pub(super) async fn run(global: &Global, command: PluginCommand) -> Outcome {
             standard.of_project(&project).remove(&project.settings, &name)?;
             say(global, format!("Removed {name}"), json!({ "name": name }))?;
         }
-        PluginCommand::Push { file, address, sign } => {
+        PluginCommand::Push { file, address, sign, force } => {
             let bytes = signed(eltra_plugins::read(&file)?, sign)?;
             let description = standard.describe(&bytes).await?;
             let (address, digest) =
-                (eltra_plugins::push(&bytes, &description, &address).await?, description.entry.digest);
+                (eltra_plugins::push(&bytes, &description, &address, force).await?, description.entry.digest);
             say(
                 global,
                 format!("Pushed {address}, a file with the digest {digest}"),
@@ -105,7 +105,7 @@ fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
 }
 
 fn report(global: &Global, installed: &Installed) -> Result<(), Diagnostic> {
-    let (Installed { entry, grants }, lacks) = (installed, installed.lacks());
+    let (Installed { entry, grants, replaced }, lacks) = (installed, installed.lacks());
     if !lacks.is_empty() {
         let flags: Vec<String> = lacks.iter().map(|grant| grant.flag()).collect();
         let open = lacks
@@ -121,9 +121,10 @@ fn report(global: &Global, installed: &Installed) -> Result<(), Diagnostic> {
             flags.join(" ")
         )));
     }
+    let replaced = replaced.as_ref().map(|old| format!(" in place of {old}")).unwrap_or_default();
     let granted = if grants.is_empty() { String::new() } else { format!("; allowed: {}", listed(grants)) };
     let line = format!(
-        "Installed {} {}: {}{granted}",
+        "Installed {} {}{replaced}: {}{granted}",
         entry.name,
         entry.version,
         listed(entry.modules.iter().chain(&entry.tools))
@@ -161,7 +162,8 @@ async fn test(
     let entry = standard.describe(&bytes).await?.entry;
     standard.refuse_shadows(&entry, &[]).await?;
     let root = std::path::absolute(folder).unwrap_or(folder.into());
-    let settings = format!("servers.database.url = {}\n{TEST_SETTINGS}", json!(on.as_deref().unwrap_or("sqlite:unused.db")));
+    let settings =
+        format!("servers.database.url = {}\n{TEST_SETTINGS}", json!(on.as_deref().unwrap_or("sqlite:unused.db")));
     let has_own = root.join(SETTINGS_FILE).exists() && on.is_none();
     let mut project = Project::over_disk(root, (!has_own).then(|| (SETTINGS_FILE.into(), settings)))?;
     project.settings.grants.entry(name).or_default().extend(grants);
