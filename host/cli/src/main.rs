@@ -10,12 +10,10 @@ mod signals;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use crate::arguments::Arguments;
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = Arguments::read();
     let runtime = tokio::runtime::Runtime::new().expect("the system gives a new process its threads");
     let result = runtime.block_on(commands::run(arguments));
     // A reader's thread may still be at work on a file that nobody wants any more.

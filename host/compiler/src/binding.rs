@@ -52,6 +52,8 @@ pub struct Output {
     pub span: Option<Span>,
     /// The source columns whose values arrive here unchanged.
     pub origins: Vec<Origin>,
+    /// Those that its values are computed from.
+    pub inputs: Vec<Origin>,
     /// Whether any value is not computed: one of a column, a literal or a variable.
     pub straight: bool,
     /// Whether its values come from several branches of a union.

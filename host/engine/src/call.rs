@@ -1,13 +1,16 @@
 //! Runs or simulates an object of any kind.
 
-use eltra_project::{Faults, Object, Setting, Variables};
-use eltra_repository::{Repository, SessionLog};
+use eltra_project::{Diagnostic, Faults, Located, Object, Setting, Variables};
+use eltra_repository::{Opening, Repository};
+use eltra_sql::Name;
+use tokio::sync::oneshot;
 
 use crate::job::Job;
+use crate::launch::Launch;
 use crate::load::load;
 use crate::procedure::ProcedureRun;
 use crate::runner::{Mode, Runner, Statement};
-use crate::session::Step;
+use crate::session::{Home, Step};
 use crate::{Engine, Report, Result};
 
 #[derive(Clone, Copy)]
@@ -18,45 +21,79 @@ pub struct Call<'c> {
     /// The same as a file has them.
     pub with: &'c [Setting],
     pub is_full: bool,
+    /// The session's name, if not the object's.
+    pub title: Option<&'c str>,
 }
 
 impl<'c> Call<'c> {
     pub fn new(name: &'c str) -> Self {
-        Self { name, assignments: &[], with: &[], is_full: false }
+        Self { name, assignments: &[], with: &[], is_full: false, title: None }
     }
+}
+
+/// What a session has beside its call.
+#[derive(Default)]
+pub(crate) struct Start {
+    pub(crate) launch: Launch,
+    pub(crate) parent: Option<u64>,
+    /// The session to go on with.
+    pub(crate) resumed: Option<u64>,
+    /// What the call's `with` refers to, if not the engine's own variables.
+    pub(crate) callers: Option<Variables>,
+    /// Hears the session's number, once it has one.
+    pub(crate) on_open: Option<oneshot::Sender<u64>>,
 }
 
 impl Engine<'_> {
     /// An error means that no session was started.
     pub async fn run(&self, call: Call<'_>, repository: &Repository) -> Result<Report, Faults> {
-        let (object, mut variables) = self.called(call)?;
+        self.as_root(repository, async |engine| engine.run_from(call, Start::default(), repository).await).await
+    }
+
+    pub(crate) async fn run_from(
+        &self,
+        call: Call<'_>,
+        mut start: Start,
+        repository: &Repository,
+    ) -> Result<Report, Faults> {
+        let (object, mut variables) = self.called(call, &mut start)?;
         if let Object::Mapping(mapping) = &object {
             self.draw(mapping.select.file_text(), &mut variables, repository).await?;
         }
-        let context = self.context_with(&variables)?;
-        let engine = self.within(&context, variables);
+        let (context, is_full) = (self.context_with(&variables)?, start.launch.is_full);
+        let (engine, launch) = (self.within(&context, variables), serde_json::json!(start.launch).to_string());
+        let opening = Opening {
+            name: call.title.unwrap_or(call.name),
+            parent: start.parent,
+            is_plan: matches!(object, Object::Plan(_)),
+            version: start.launch.version.as_deref(),
+            launch: Some(&launch),
+            ..Opening::default()
+        };
+        let home = Home { repository, opening, resumed: start.resumed, on_open: start.on_open };
         match &object {
-            Object::Mapping(_) => {
-                engine.run_session(call.name, engine.checked_jobs(call.name, call.is_full).await?, repository).await
-            }
+            Object::Mapping(_) => engine.run_steps(engine.checked_jobs(call.name, is_full).await?, home).await,
             Object::Procedure(procedure) => {
                 engine.check_procedure(procedure).await?;
-                engine.run_session(call.name, vec![ProcedureRun::new(procedure, &engine.variables)], repository).await
+                engine.run_steps(vec![ProcedureRun::new(procedure, &engine.variables)], home).await
             }
             Object::Package(package) => {
                 engine.check_package(package).await?;
-                let walk =
-                    async |log: &mut SessionLog<'_>| engine.run_package(package, call.is_full, log).await.0.started();
-                engine.as_session(call.name, (repository, None), walk).await
+                engine.as_session(home, async |log| engine.run_package(package, is_full, log).await.0.started()).await
+            }
+            Object::Plan(plan) => {
+                let assembly = engine.assemble_online(plan).await?;
+                engine.check_package(&assembly.outline()).await?;
+                engine.as_session(home, async |log| engine.run_plan(&assembly, is_full, log).await.0.started()).await
             }
         }
     }
 
     /// The statements that a run would send, in order.
     pub async fn simulate(&self, call: Call<'_>) -> Result<Vec<Statement>, Faults> {
-        let (object, variables) = self.called(call)?;
-        if let Object::Package(package) = &object {
-            self.check_package(package).await?;
+        let (object, variables) = self.called(call, &mut Start::default())?;
+        if let Some(outline) = self.outline(&object)? {
+            self.check_package(&outline).await?;
         }
         self.simulate_object(call.name, &object, variables, call.is_full).await
     }
@@ -83,6 +120,11 @@ impl Engine<'_> {
                 script = engine.script(engine.variables.clone(), async |runner| run.run(runner).await).await?;
             }
             Object::Package(package) => script = Box::pin(engine.simulate_package(package, is_full)).await?,
+            Object::Plan(plan) => {
+                let assembly = engine.assemble_online(plan).await?;
+                script.push(assembly.order());
+                script.extend(Box::pin(engine.simulate_package(&assembly.outline(), is_full)).await?);
+            }
         }
         Ok(script)
     }
@@ -98,11 +140,41 @@ impl Engine<'_> {
         Ok(script)
     }
 
-    fn called(&self, call: Call<'_>) -> Result<(Object, Variables), Faults> {
-        let (object, mut variables) = self.object(call.name, &self.variables)?;
-        variables.set_full(call.is_full);
+    /// Also notes in the launch what a restart will need.
+    fn called(&self, call: Call<'_>, Start { launch, callers, .. }: &mut Start) -> Result<(Object, Variables), Faults> {
+        let (object, usual) = self.object(call.name, &self.variables)?;
+        let mut variables = usual.clone();
+        (launch.object, launch.is_full) = (call.name.into(), launch.is_full || call.is_full);
+        variables.set_full(launch.is_full);
+        variables.restore(&launch.values)?;
         call.assignments.iter().try_for_each(|assignment| variables.assign(assignment))?;
-        call.with.iter().try_for_each(|setting| variables.apply(setting, &self.variables))?;
+        for Setting { name, value } in call.with {
+            // A tool's line has its names in capitals.
+            let spelt = Name::unquoted(&name.value).find(variables.names(), |own| own).one().unwrap_or(name).to_owned();
+            let setting = Setting { name: Located { value: spelt, span: name.span.clone() }, value: value.clone() };
+            variables.apply(&setting, callers.as_ref().unwrap_or(&self.variables))?;
+        }
+        let given: Vec<String> = variables
+            .changed_since(&usual)
+            .filter(|(variable, _)| variable.secret)
+            .map(|(_, (name, _))| name)
+            .collect();
+        let is_given = |name: &String| {
+            given.contains(name) || call.assignments.iter().any(|own| own.starts_with(&format!("{name}=")))
+        };
+        if let Some(lost) = launch.secrets.iter().find(|name| !is_given(name)) {
+            let fault = Diagnostic::invalid(
+                Variables::UNSET,
+                format!("the session was given the secret `{lost}`, which is not kept"),
+            );
+            return Err(fault.with_fix(format!("pass `--var {lost}=…` again")).into());
+        }
+        launch.values = variables
+            .changed_since(&Variables::default())
+            .filter(|(variable, _)| !variable.secret)
+            .map(|(_, value)| value)
+            .collect();
+        launch.secrets = given;
         Ok((object, variables))
     }
 

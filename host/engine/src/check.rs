@@ -1,6 +1,7 @@
 //! Finds every fault of a project in one pass.
 
-use eltra_project::{Datastore, Diagnostic, Faults, Object, Origin, Variables};
+use eltra_project::package::Step;
+use eltra_project::{Datastore, Diagnostic, Faults, Located, Object, Origin, Package, Span, Variables};
 use eltra_sql::Name;
 
 use crate::Engine;
@@ -26,6 +27,14 @@ impl Engine<'_> {
                 }
                 Some(Object::Procedure(procedure)) => _ = faults.keep(self.check_procedure(&procedure).await),
                 Some(Object::Package(package)) => _ = faults.keep(self.check_package(&package).await),
+                Some(plan @ Object::Plan(_)) => {
+                    // Its objects are checked in their own turn.
+                    if let Some(outline) = faults.keep(self.outline(&plan)).flatten() {
+                        let is_written = |step: &Step| step.name.span.path().starts_with("plans");
+                        let steps = outline.steps.into_iter().filter(is_written).collect();
+                        faults.keep(self.check_package(&Package { steps, ..outline }).await);
+                    }
+                }
                 None => {}
             }
         }
@@ -47,6 +56,13 @@ impl Engine<'_> {
         // What is left without a value gets one from `--var`, and the mapping cannot be judged before.
         faults.0.retain(|fault| fault.code != Variables::UNSET);
         faults
+    }
+
+    /// With all that it runs, and with no server.
+    pub(crate) async fn check_object(&self, name: &str) -> Result<(), Faults> {
+        self.project.source_of(name)?;
+        let steps = vec![Step::running(Located { value: name.into(), span: Span::of_command_line(name) })];
+        self.check_package(&Package { name: String::new(), steps }).await
     }
 
     fn check_models(&self, variables: &Variables, faults: &mut Faults) {

@@ -11,7 +11,7 @@ use crate::runner::{Mode, Runner};
 use crate::servers::Access;
 use crate::{Engine, Result, kept};
 
-const TABLE: &str = "TABLE";
+pub(crate) const TABLE: &str = "TABLE";
 pub(crate) const FILE_OPTION: &str = "option.file";
 pub(crate) const ANY_CASE: MatchOptions =
     MatchOptions { case_sensitive: false, require_literal_separator: false, require_literal_leading_dot: false };

@@ -1,4 +1,4 @@
-//! Runs mappings, procedures and packages. For a mapping, it gathers what a knowledge module needs to know, and carries
+//! Runs mappings, procedures, packages and plans. For a mapping, it gathers what a knowledge module needs to know, and carries
 //! out the tasks that the module plans.
 //!
 //! Start at [`Engine::run`], and read `load/mod.rs` for the way of one mapping. [`Engine::simulate`] and [`Engine::check`]
@@ -19,14 +19,19 @@ mod incremental;
 mod job;
 mod journal;
 mod kept;
+mod launch;
+mod lineage;
 mod load;
 mod modules;
 mod package;
 mod parts;
+mod plan;
 mod procedure;
 mod query;
+mod restart;
 mod reverse;
 mod runner;
+mod scenario;
 mod select;
 mod servers;
 mod session;
@@ -41,8 +46,10 @@ pub use copy::{Copying, End, Existing};
 use eltra_plugins::Library;
 use eltra_project::{Context, Diagnostic, Environment, Project, Variables};
 pub use incremental::{Position, PositionChange};
+pub use lineage::{Edge, Lineage};
 pub use query::RowHandler;
 pub use runner::{Progress, Statement};
+pub use scenario::{Bundle, find_scenario};
 pub use servers::Connectors;
 pub use session::Report;
 pub use state::{restore_variables, store_variable};
@@ -62,12 +69,21 @@ pub struct Engine<'a> {
     pub plugins: &'a Library,
     /// Whether tools are run. A test leaves them out, since no scratch copy stands between them and the world.
     pub acts_on_world: bool,
-    /// The step of a package that came before the running one.
-    pub previous: Option<std::rc::Rc<eltra_repository::Step>>,
+    pub within: Within,
     pub connectors: &'a dyn Connectors,
     pub on_progress: &'a dyn Fn(Progress<'_>),
     /// Stops the running statement and rolls back, unless the commit has begun.
     pub cancel: CancellationToken,
+}
+
+/// Where in a larger run an engine is. One that is made from outside starts with the default.
+#[derive(Clone, Default)]
+pub struct Within {
+    /// The step of a package that came before the running one.
+    previous: Option<std::rc::Rc<eltra_repository::Step>>,
+    launcher: Option<launch::Launcher>,
+    /// Under a restart, what the operator says of each commit that no server can tell of.
+    assumes_committed: Option<bool>,
 }
 
 impl Engine<'_> {

@@ -63,6 +63,11 @@ impl Link {
         &self.0.name
     }
 
+    /// Its URL, less the login.
+    pub(crate) fn place(&self) -> String {
+        self.0.address.place()
+    }
+
     pub(crate) fn identity(&self) -> &str {
         &self.0.identity
     }

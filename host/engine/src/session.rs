@@ -1,7 +1,8 @@
 //! A run as a session: logged, and reported as it really ended.
 
 use eltra_project::{Diagnostic, Faults, Origin, Variables};
-use eltra_repository::{Counts, Repository, Session, SessionLog};
+use eltra_repository::{Counts, Opening, Repository, Session, SessionLog};
+use tokio::sync::oneshot;
 
 use crate::account::Account;
 use crate::job::Job;
@@ -12,6 +13,7 @@ use crate::{Engine, Result};
 
 /// The code of the fault that the log cannot be written.
 pub(crate) const NO_LOG: &str = "repository";
+const STOP_POLL: std::time::Duration = std::time::Duration::from_millis(250);
 const COMPLETE: &str = "the load itself is complete";
 
 pub struct Report {
@@ -45,6 +47,10 @@ impl Step for Job<'_> {
     }
 
     async fn run(&mut self, runner: &mut Runner<'_, '_>) -> Result<Option<Diagnostic>> {
+        if let Some(done) = runner.recall(&self.name).await?.pop() {
+            runner.counts = done.counts;
+            return Ok(done.warning.map(|warning| Diagnostic::failed("earlier", warning)));
+        }
         Ok(load(runner, self).await?.map(|fault| fault.with_note(COMPLETE)))
     }
 
@@ -60,31 +66,73 @@ impl Step for Job<'_> {
     }
 }
 
+/// Where a session is logged, and as what.
+pub(crate) struct Home<'h, 'r> {
+    pub(crate) repository: &'r Repository,
+    /// Less the context, which is the engine's.
+    pub(crate) opening: Opening<'h>,
+    /// The session to go on with, in place of a new one.
+    pub(crate) resumed: Option<u64>,
+    pub(crate) on_open: Option<oneshot::Sender<u64>>,
+}
+
+impl<'h, 'r> Home<'h, 'r> {
+    pub(crate) fn new(name: &'h str, repository: &'r Repository) -> Self {
+        Self { repository, opening: Opening { name, ..Opening::default() }, resumed: None, on_open: None }
+    }
+}
+
 impl Engine<'_> {
     /// An error means that no session was started.
     pub(crate) async fn as_session<'r>(
         &self,
-        name: &str,
-        (repository, parent): (&'r Repository, Option<u64>),
+        home: Home<'_, 'r>,
         work: impl AsyncFnOnce(&mut SessionLog<'r>) -> Account,
     ) -> Result<Report, Faults> {
-        let mut log = repository.start_session(name, &self.context.name, parent).await.map_err(log_failure)?;
-        let mut account = work(&mut log).await;
+        let Home { repository, opening, resumed, on_open } = home;
+        let mut log = match resumed {
+            Some(id) => self.resume(id, opening, repository).await?,
+            None => repository
+                .start_session(Opening { context: &self.context.name, ..opening })
+                .await
+                .map_err(log_failure)?,
+        };
+        let id = log.session.id;
+        on_open.map(|listener| listener.send(id));
+        // One that its parent would restart is stopped with its parent too.
+        let is_its_own = opening.parent.is_none() || opening.launch.is_some();
+        let watch = async {
+            if !is_its_own {
+                return std::future::pending().await;
+            }
+            loop {
+                tokio::time::sleep(STOP_POLL).await;
+                repository.is_asked_to_stop(id).await.unwrap_or(false).then(|| self.cancel.cancel());
+            }
+        };
+        let mut account = tokio::select! {
+            account = Box::pin(work(&mut log)) => account,
+            never = watch => never,
+        };
         let logged = log.end(account.outcome()).await;
         warn_unless_logged(&mut account, logged);
         let session = Session { outcome: account.outcome(), ..log.session };
         Ok(Report { session, errors: account.errors, warnings: account.warnings })
     }
 
-    /// No step depends on another, so one that fails does not stop the rest.
+    /// One that cannot be restarted.
     pub(crate) async fn run_session(
         &self,
         name: &str,
         steps: Vec<impl Step>,
         repository: &Repository,
     ) -> Result<Report, Faults> {
-        let work = async |log: &mut SessionLog<'_>| self.run_each(steps, |step| step.into(), log).await.0;
-        self.as_session(name, (repository, None), work).await
+        self.run_steps(steps, Home::new(name, repository)).await
+    }
+
+    /// No step depends on another, so one that fails does not stop the rest.
+    pub(crate) async fn run_steps(&self, steps: Vec<impl Step>, home: Home<'_, '_>) -> Result<Report, Faults> {
+        self.as_session(home, async |log| self.run_each(steps, |step| step.into(), log).await.0).await
     }
 
     /// `label` gives each its name in the log. Also returns the names of those that failed.

@@ -8,7 +8,7 @@ use eltra_sql::{Name, Number, Sql, TableName, Technology, Value, fact, sql};
 
 use crate::runner::{Mode, Runner, unrenderable, value_of};
 use crate::servers::Access;
-use crate::session::{NO_LOG, Step};
+use crate::session::{Home, NO_LOG, Step};
 use crate::{Engine, Report, Result};
 
 /// Gives each variable that has a history its latest value.
@@ -100,7 +100,7 @@ impl Engine<'_> {
         let mut variables = self.variables.clone();
         let mut step = Refresh::new(&self.project.settings, name, &mut variables)?;
         let work = async |log: &mut SessionLog<'_>| self.run_logged(name, &mut step, log).await;
-        Ok((self.as_session(&format!("refresh {name}"), (repository, None), work).await?, variables))
+        Ok((self.as_session(Home::new(&format!("refresh {name}"), repository), work).await?, variables))
     }
 
     /// Gives a new value to each `#NAME_NEXTVAL` in the text.

@@ -6,7 +6,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use eltra_compiler::QUERIES;
-use eltra_project::package::Action;
 use eltra_project::{Faults, Object};
 
 use crate::{Engine, Result};
@@ -86,11 +85,8 @@ impl Engine<'_> {
 
     /// The objects that it runs itself.
     fn runs(&self, object: &Object) -> Result<Vec<String>, Faults> {
-        let Object::Package(package) = object else { return Ok(Vec::new()) };
-        let named = package.steps.iter().filter_map(|step| match &step.action {
-            Action::Run { object, .. } => object.split('/').next().map(String::from),
-            _ => None,
-        });
+        let steps = self.outline(object)?.map(|outline| outline.steps).unwrap_or_default();
+        let named = steps.iter().filter_map(|step| step.object()?.split('/').next().map(String::from));
         Ok(named.collect())
     }
 }

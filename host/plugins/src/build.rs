@@ -17,7 +17,7 @@ const MARK: &[u8] = b"eltra: room for a recipe";
 const WASM_TARGET: &str = "wasm32-unknown-unknown";
 
 /// By the start of a standard tool's name, what it cannot do without.
-const NEEDS: [(&str, &[&str]); 15] = [
+const NEEDS: [(&str, &[&str]); 16] = [
     ("odioscommand", &["process"]),
     ("odisendmail", &["mail"]),
     ("odisftp", &["sftp", Grant::ANY_FILES]),
@@ -32,6 +32,7 @@ const NEEDS: [(&str, &[&str]); 15] = [
     ("odiwaitforchild", &["sessions"]),
     ("odigenerate", &["sessions"]),
     ("odipurge", &["sessions"]),
+    ("odiexportscen", &["sessions", Grant::ANY_FILES]),
     ("odiimportscen", &["sessions", Grant::ANY_FILES]),
 ];
 

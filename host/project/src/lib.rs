@@ -8,11 +8,13 @@
 mod diagnostic;
 mod environment;
 mod files;
+mod frozen;
 mod grant;
 mod lexer;
 mod mapping;
 mod model;
 pub mod package;
+pub mod plan;
 pub mod plugin;
 pub mod procedure;
 mod section;
@@ -34,11 +36,12 @@ pub use lexer::{Datastore, Token, Tokens, dotted_names};
 pub use mapping::{DEFAULT_CKM, DEFAULT_LKM, DEFAULT_RKM, Mapping, Setting};
 pub use model::{Found, Macro, Model, Models, Rehearsal, Revision, View, model_text};
 pub use package::Package;
+pub use plan::Plan;
 pub use procedure::{Procedure, SourceQuery};
 pub use section::Literal;
 pub use sequence::{Keeper, Sequence};
 pub use server::{Address, Server};
-pub use settings::{Context, Schema, Settings};
+pub use settings::{Context, Retention, Schema, Settings};
 pub use source::{Located, SourceFile, Span};
 pub use tool_line::ToolLine;
 pub use variables::{Declaration, History, Kind, Variable, Variables, timestamp};
@@ -53,6 +56,7 @@ pub enum Object {
     Mapping(Box<Mapping>),
     Procedure(Procedure),
     Package(Package),
+    Plan(Plan),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,12 +64,14 @@ enum Folder {
     Mappings,
     Procedures,
     Packages,
+    Plans,
 }
 
-const FOLDERS: [(Folder, &str, &str); 3] = [
+const FOLDERS: [(Folder, &str, &str); 4] = [
     (Folder::Mappings, "mappings", "sql"),
     (Folder::Procedures, "procedures", "toml"),
     (Folder::Packages, "packages", "toml"),
+    (Folder::Plans, "plans", "toml"),
 ];
 
 pub struct Project {
@@ -77,6 +83,8 @@ pub struct Project {
     shelf: model::Shelf,
     /// Set for a test, before any model is read.
     pub rehearsal: Option<Rehearsal>,
+    /// Whether its files are a scenario's.
+    pub is_frozen: bool,
 }
 
 impl Project {
@@ -105,14 +113,24 @@ impl Project {
         Self::of(Files { on_disk: true, ..Files::default() }.with(&root, files), root)
     }
 
+    /// Those of the project in `root`, whose objects are not listed for that.
+    pub fn settings_at(root: &Path) -> Result<Settings, Faults> {
+        Settings::parse(&SourceFile::read(root, &root.join(SETTINGS_FILE))?.holding_secrets())
+    }
+
     /// The same project, with more files that are only in memory.
     pub fn with_files(&self, files: impl IntoIterator<Item = (String, String)>) -> Result<Self, Faults> {
-        let project = Self::of(self.files.clone().with(&self.root, files), self.root.clone())?;
-        Ok(Self { rehearsal: self.rehearsal.clone(), settings: self.settings.clone(), ..project })
+        let project =
+            Self::listed(self.files.clone().with(&self.root, files), self.root.clone(), self.settings.clone())?;
+        Ok(Self { rehearsal: self.rehearsal.clone(), is_frozen: self.is_frozen, ..project })
     }
 
     fn of(files: Files, root: PathBuf) -> Result<Self, Faults> {
         let settings = Settings::parse(&files.read(&root, &root.join(SETTINGS_FILE))?.holding_secrets())?;
+        Self::listed(files, root, settings)
+    }
+
+    fn listed(files: Files, root: PathBuf, settings: Settings) -> Result<Self, Faults> {
         let mut objects: BTreeMap<String, Vec<_>> = BTreeMap::new();
         for (folder, folder_name, extension) in FOLDERS {
             for path in files.under(&root.join(folder_name), extension)? {
@@ -120,7 +138,7 @@ impl Project {
                 objects.entry(name).or_default().push((folder, path));
             }
         }
-        Ok(Self { root, settings, objects, files, shelf: Default::default(), rehearsal: None })
+        Ok(Self { root, settings, objects, files, shelf: Default::default(), rehearsal: None, is_frozen: false })
     }
 
     pub fn object_names(&self) -> impl Iterator<Item = &str> {
@@ -128,13 +146,24 @@ impl Project {
     }
 
     pub fn mapping_names(&self) -> impl Iterator<Item = &str> {
-        self.objects.iter().filter(|(_, files)| files[0].0 == Folder::Mappings).map(|(name, _)| name.as_str())
+        self.names_in(Folder::Mappings)
+    }
+
+    pub fn procedure_names(&self) -> impl Iterator<Item = &str> {
+        self.names_in(Folder::Procedures)
+    }
+
+    fn names_in(&self, folder: Folder) -> impl Iterator<Item = &str> {
+        self.objects.iter().filter(move |(_, files)| files[0].0 == folder).map(|(name, _)| name.as_str())
     }
 
     /// The file of an object, unparsed.
     pub fn source_of(&self, name: &str) -> Result<SourceFile, Diagnostic> {
         let unknown = || {
-            Diagnostic::invalid("unknown-object", format!("the project has no mapping, procedure or package `{name}`"))
+            Diagnostic::invalid(
+                "unknown-object",
+                format!("the project has no mapping, procedure, package or plan `{name}`"),
+            )
         };
         let files = self.objects.get(name).ok_or_else(|| unknown().suggesting(name, self.object_names()))?;
         let file = self.files.read(&self.root, &files[0].1)?;
@@ -149,6 +178,7 @@ impl Project {
         Ok(match self.objects[name][0].0 {
             Folder::Mappings => Object::Mapping(Mapping::parse(name, file.into())?.into()),
             Folder::Procedures => Object::Procedure(Procedure::parse(name, &Span::whole(file.into()), &self.settings)?),
+            Folder::Plans => Object::Plan(Plan::parse(name, &Span::whole(file.into()))?),
             Folder::Packages => Object::Package(Package::parse(name, &Span::whole(file.into()))?),
         })
     }

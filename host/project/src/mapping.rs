@@ -13,6 +13,8 @@ pub const DEFAULT_RKM: &str = "catalog";
 
 pub struct Mapping {
     pub name: String,
+    /// With any, it runs only in plans that name one.
+    pub tags: Vec<String>,
     /// Without one, the SELECT is only there for others to read.
     pub target: Option<Located<String>>,
     pub ikm: Located<String>,
@@ -56,7 +58,7 @@ impl Mapping {
         let mut faults = Faults::default();
         let mut section = Section::of_file("a mapping's header", &header, &mut faults)?;
         section.text("description");
-        section.take("tags").map(|tags| section.faults.keep(tags.texts("tags")));
+        let tags = section.texts("tags").into_iter().map(|tag| tag.value).collect();
         let target = if section.is_empty() { None } else { section.required_text("target") };
         let mut module = |key, default: &str| {
             section.text(key).unwrap_or(Located { value: default.into(), span: header.part(0..0) })
@@ -75,6 +77,7 @@ impl Mapping {
         let name = name.into();
         faults.or(Self {
             name,
+            tags,
             target,
             ikm,
             lkm,

@@ -9,11 +9,13 @@ const END: &str = "end";
 const FAIL: &str = "fail";
 const ACTIONS: [&str; 8] = ["run", "tool", "refresh", "set", "increment", "if", "audit", "reverse"];
 
+#[derive(Clone)]
 pub struct Package {
     pub name: String,
     pub steps: Vec<Step>,
 }
 
+#[derive(Clone)]
 pub struct Step {
     pub name: Located<String>,
     pub action: Action,
@@ -28,6 +30,7 @@ pub struct Step {
     pub fail_parent: bool,
 }
 
+#[derive(Clone)]
 pub enum Action {
     Run { object: Located<String>, with: Vec<Setting>, source: Option<SourceQuery> },
     Tool(Located<String>),
@@ -69,6 +72,50 @@ impl Package {
     }
 }
 
+impl Step {
+    /// Named after its object, and with no links.
+    pub fn running(object: Located<String>) -> Self {
+        let (name, action) = (object.clone(), Action::Run { object, with: Vec::new(), source: None });
+        Self {
+            name,
+            action,
+            ok: Next::Step(0),
+            ko: Next::Fail,
+            retries: 0,
+            retry_delay: Duration::ZERO,
+            timeout: None,
+            fail_parent: true,
+        }
+    }
+
+    /// It has no links, and by default the name of what it runs.
+    pub(crate) fn of_plan(mut section: Section<'_>, number: usize) -> Option<Self> {
+        let (name, chosen) = (section.text("name"), section.one_of(&["run", "tool", "refresh", "audit"])?);
+        let mut reader = StepReader { section, names: &[], position: 0 };
+        let action = reader.action(chosen);
+        let usual = match action.as_ref()? {
+            Action::Run { object: text, .. } | Action::Refresh(text) => text.clone(),
+            Action::Tool(text) | Action::Audit(text) => {
+                Located { value: format!("Step {number}"), span: text.span.clone() }
+            }
+            _ => return None,
+        };
+        let fail_parent = reader.section.switch("fail_parent").unwrap_or(true);
+        let step = Self {
+            action: action?,
+            fail_parent,
+            ko: if fail_parent { Next::Fail } else { Next::Step(0) },
+            ..Self::running(name.unwrap_or(usual))
+        };
+        Some(reader.finish(step))
+    }
+
+    /// The name of the object that it runs.
+    pub fn object(&self) -> Option<&Located<String>> {
+        if let Action::Run { object, .. } = &self.action { Some(object) } else { None }
+    }
+}
+
 fn step_name((table, number): (&Located<Literal>, usize)) -> Located<String> {
     let entries = if let Literal::Table(entries) = &table.value { entries.as_slice() } else { &[] };
     let name = entries.iter().find(|(key, _)| key.value == "name").and_then(|(key, name)| name.text(key).ok());
@@ -85,17 +132,22 @@ impl StepReader<'_> {
     fn read(mut self) -> Option<Step> {
         let (name, following) = (self.names[self.position].clone(), Next::Step(self.position + 1));
         self.section.text("name");
-        self.section.text("description");
         let chosen = self.section.one_of(&ACTIONS)?;
         let action = self.action(chosen);
         let ok = self.link(if chosen == "if" { "then" } else { "ok" }).unwrap_or(following);
         let fail_parent = self.section.switch("fail_parent").unwrap_or(true);
         let ko = self.link("ko").unwrap_or(if fail_parent || chosen == "if" { Next::Fail } else { ok });
+        let step = Step { action: action?, ok, ko, fail_parent, ..Step::running(name) };
+        Some(self.finish(step))
+    }
+
+    /// Reads the keys that every step may have.
+    fn finish(mut self, step: Step) -> Step {
+        self.section.text("description");
         let retries = self.section.whole("retries").unwrap_or(0);
         let [retry_delay, timeout] = ["retry_delay", "timeout"].map(|key| self.section.duration(key));
         self.section.finish();
-        let retry_delay = retry_delay.unwrap_or_default();
-        Some(Step { name, action: action?, ok, ko, retries, retry_delay, timeout, fail_parent })
+        Step { retries, retry_delay: retry_delay.unwrap_or_default(), timeout, ..step }
     }
 
     fn action(&mut self, key: &'static str) -> Option<Action> {

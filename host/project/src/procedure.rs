@@ -8,6 +8,10 @@ pub struct Procedure {
     /// Variables of its own.
     pub options: Vec<Declaration>,
     pub tasks: Vec<Task>,
+    /// These three place it in plans, as a mapping's SELECT, target and tags do.
+    pub reads: Vec<Located<String>>,
+    pub writes: Vec<Located<String>>,
+    pub tags: Vec<String>,
 }
 
 pub struct Task {
@@ -68,6 +72,7 @@ impl Procedure {
         let mut top = Section::of_file("a procedure", file, &mut faults)?;
         top.text("description");
         let (options, tasks) = (top.named("options"), top.tables("task"));
+        let [reads, writes, tags] = ["reads", "writes", "tags"].map(|key| top.texts(key));
         top.finish();
         let options = options.into_iter().filter_map(|(name, table)| {
             let section = Section::new(format!("option `{}`", name.value), table, &mut faults);
@@ -75,7 +80,14 @@ impl Procedure {
         });
         let options = options.collect();
         let tasks = tasks.into_iter().zip(1..).filter_map(|(table, number)| Task::parse(number, table, &mut faults));
-        let procedure = Self { name: name.into(), options, tasks: tasks.collect() };
+        let procedure = Self {
+            name: name.into(),
+            options,
+            tasks: tasks.collect(),
+            reads,
+            writes,
+            tags: tags.into_iter().map(|tag| tag.value).collect(),
+        };
         faults.or(procedure)
     }
 }

@@ -69,6 +69,10 @@ impl Server {
         }))
     }
 
+    pub(crate) fn of_repository(url: Located<String>, password: Option<Located<String>>) -> Self {
+        Self { name: "repository".into(), url, password, ..Self::of_url("", None) }
+    }
+
     /// A server that no project declares.
     pub fn of_url(url: &str, socket: Option<&str>) -> Self {
         let span = Span::of_command_line("");

@@ -23,8 +23,18 @@ pub struct Settings {
     pub grants: BTreeMap<String, Vec<Grant>>,
     /// If there are any, every plugin must be signed by one.
     pub trusted_keys: Vec<Located<String>>,
+    /// Where sessions and scenarios are kept, if not in the project's folder.
+    pub repository: Option<Server>,
+    pub retention: Retention,
     pub declarations: Vec<Declaration>,
     pub sequences: Vec<Sequence>,
+}
+
+/// A session is purged once it is past both.
+#[derive(Clone, Copy, Default)]
+pub struct Retention {
+    pub count: Option<u64>,
+    pub age: Option<std::time::Duration>,
 }
 
 /// Where each logical schema is.
@@ -54,6 +64,13 @@ impl Settings {
         let folders =
             top.table("access", |access| access.texts("files")).into_iter().map(|folder| folder.value).collect();
         let trusted_keys = top.table("plugins", |plugins| plugins.texts("trusted_keys"));
+        let (repository, retention) = top.table("repository", |section| {
+            let retention = Retention {
+                count: section.whole("keep").map(std::num::NonZeroU64::get),
+                age: section.duration("keep_for"),
+            };
+            (section.text("url").map(|url| Server::of_repository(url, section.text("password"))), retention)
+        });
         let grants = top.named("grants").into_iter();
         let grants = grants
             .filter_map(|(name, list)| Some((name.value.clone(), top.faults.keep(list.grants(&name))?)))
@@ -81,6 +98,8 @@ impl Settings {
             folders,
             grants,
             trusted_keys,
+            repository,
+            retention,
             declarations: Vec::new(),
             sequences,
         };
@@ -120,7 +139,8 @@ impl Settings {
 
     pub(crate) fn named_context(&self, name: &str) -> Result<&Context, Diagnostic> {
         let unknown = || Diagnostic::invalid("unknown-context", format!("there is no context `{name}`"));
-        self.contexts.get(name).ok_or_else(|| unknown().suggesting(name, self.contexts.keys()))
+        let similar = || Name::unquoted(name).find(self.contexts.values(), |context| &context.name).one();
+        self.contexts.get(name).or_else(similar).ok_or_else(|| unknown().suggesting(name, self.contexts.keys()))
     }
 
     /// The variables with their defaults in `context`.

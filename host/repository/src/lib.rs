@@ -1,36 +1,41 @@
-//! Stores what happened: each run as a session, with its steps and their tasks. It also keeps variables and sequences.
+//! Stores what happened: each run as a session, with its steps, their tasks, and the checkpoints that a restart goes by. It
+//! also keeps scenarios, variables and sequences.
 //!
 //! Start at [`Repository::open`]. A run writes through a [`SessionLog`] as it goes, so others can watch it. Its process
 //! holds a lock for as long as it lives, and whoever finds a running session without one marks it as failed.
 //!
-//! This crate does not know how things run. Callers take secrets out of text before it gets here.
+//! The same SQL serves SQLite and PostgreSQL; [`store`] has all that differs. This crate does not know how things run.
+//! Callers take secrets out of text before it gets here.
 
+mod checkpoint;
 mod log;
 mod owner;
+mod purge;
 mod read;
 mod record;
+mod scenario;
 mod state;
+mod store;
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
-pub use log::{COMMIT_TASK, SessionLog};
+pub use checkpoint::Checkpoint;
+pub use log::{COMMIT_TASK, Opening, SessionLog};
+pub use purge::Purge;
 pub use record::{Counts, Outcome, Session, Status, Step, Task, Times};
-use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection, SqlStr, SqliteConnection};
+pub use scenario::{Scenario, Shelved};
+use sqlx::any::{AnyArguments, AnyRow};
+use sqlx::migrate::MigrateError;
+use sqlx::{Any, AnyConnection, Connection};
 pub use state::Stored;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 
-/// A released migration is never edited: its checksum is in every repository.
-const MIGRATIONS: [(&str, &str); 2] =
-    [("sessions", include_str!("../migrations/1_sessions.sql")), ("state", include_str!("../migrations/2_state.sql"))];
-
-/// Writes are short, so a longer wait means that something else has the file.
-const PATIENCE: Duration = Duration::from_secs(60);
+use crate::owner::Owner;
+use crate::store::Store;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+type Statement<'a> = sqlx::query::Query<'a, Any, AnyArguments>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -40,48 +45,61 @@ pub enum Error {
     Database(#[from] sqlx::Error),
     #[error("it was written by a newer version of Eltra")]
     Newer,
-    #[error(transparent)]
+    #[error("it is damaged: {0}")]
     Migration(MigrateError),
+    #[error("its URL is not valid: {0}")]
+    Url(#[from] url::ParseError),
 }
 
 pub struct Repository {
-    connection: Mutex<SqliteConnection>,
-    owners: PathBuf,
+    connection: Mutex<AnyConnection>,
+    store: Store,
+    /// From its first session on.
+    owner: OnceCell<Owner>,
 }
 
 impl Repository {
-    /// Creates the folder if need be, and brings its format up to date.
+    /// Creates a SQLite database in the folder if need be, and brings its format up to date.
     pub async fn open(folder: &Path) -> Result<Self> {
-        let owners = folder.join("running");
-        std::fs::create_dir_all(&owners)?;
-        // sqlx takes no lock to migrate SQLite, and two first runs may start at once.
-        let turn = File::open(folder)?;
-        turn.lock()?;
-        let mut connection = SqliteConnectOptions::new()
-            .filename(folder.join("repository.db"))
-            .create_if_missing(true)
-            .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Normal)
-            .busy_timeout(PATIENCE)
-            .connect()
-            .await?;
-        migrator(&MIGRATIONS).run(&mut connection).await.map_err(|error| match error {
-            MigrateError::VersionMissing(_) => Error::Newer,
-            other => Error::Migration(other),
-        })?;
-        Ok(Self { connection: Mutex::new(connection), owners })
+        Self::open_file(&folder.join("repository.db")).await
+    }
+
+    pub async fn open_file(file: &Path) -> Result<Self> {
+        Ok(Self::of(Store::sqlite(file).await?))
+    }
+
+    /// The same in the schema `eltra` of a PostgreSQL database.
+    pub async fn connect(url: &str, password: Option<&str>) -> Result<Self> {
+        Ok(Self::of(Store::postgres(url, password).await?))
     }
 
     pub async fn close(self) -> Result<()> {
         Ok(self.connection.into_inner().close().await?)
     }
+
+    fn of((store, connection): (Store, AnyConnection)) -> Self {
+        Self { connection: Mutex::new(connection), store, owner: OnceCell::new() }
+    }
+
+    /// Read to the end, which is when SQLite commits.
+    async fn rows(&self, statement: Statement<'_>) -> Result<Vec<AnyRow>> {
+        Ok(statement.fetch_all(&mut *self.connection.lock().await).await?)
+    }
+
+    /// Gives how many rows it changed.
+    async fn write(&self, statement: Statement<'_>) -> Result<u64> {
+        Ok(statement.execute(&mut *self.connection.lock().await).await?.rows_affected())
+    }
+
+    /// One at a time among all processes. A power cut may take the end of a log, but not this.
+    async fn durably<T>(&self, work: impl AsyncFnOnce(&mut AnyConnection) -> sqlx::Result<T>) -> Result<T> {
+        self.store.durably(&mut *self.connection.lock().await, work).await
+    }
 }
 
-fn migrator(all: &[(&'static str, &'static str)]) -> Migrator {
-    let migrations = all.iter().copied().zip(1..).map(|((name, sql), version)| {
-        Migration::new(version, name.into(), MigrationType::Simple, SqlStr::from_static(sql), false)
-    });
-    Migrator::with_migrations(migrations.collect())
+/// PostgreSQL's text cannot hold a NUL.
+fn storable(text: &str) -> String {
+    text.replace('\0', "\\0")
 }
 
 #[cfg(test)]

@@ -1,85 +1,157 @@
 //! Writes a session as it runs.
 
-use chrono::Utc;
-use sqlx::query::Query;
-use sqlx::sqlite::SqliteArguments;
-use sqlx::{Connection, Sqlite};
+use std::cell::Cell;
+use std::rc::Rc;
 
-use crate::owner::Owner;
-use crate::{Counts, Outcome, Repository, Result, Session, Status, Step, Task, Times};
+use chrono::Utc;
+use sqlx::Row;
+use sqlx::query::Query;
+
+use crate::checkpoint::Past;
+use crate::{Counts, Outcome, Repository, Result, Session, Statement, Status, Step, Task, Times, storable};
 
 /// A session that dies during a task of this name may have changed its target or not.
 pub const COMMIT_TASK: &str = "Commit";
 
-const DIED: &str = "its process ended before the session did";
-const DIED_IN_COMMIT: &str =
-    "its process ended during or after the commit, so the load is whole or absent: check the target";
-
 /// So that a loop runs in flat memory.
 const REMEMBERED_STEPS: usize = 1000;
 
-/// The steps of one session follow each other, and so do the tasks of one step.
+/// The steps of one log follow each other, and so do the tasks of one step. Steps that run at once each have a
+/// [lane](SessionLog::lane).
 ///
 /// It keeps its own copy of the latest that it writes, so a run can be reported even if the repository has failed.
 pub struct SessionLog<'a> {
     pub repository: &'a Repository,
     pub session: Session,
-    steps: i64,
-    _owner: Owner,
+    /// Where in its object the run is, in words that a restart will find again.
+    pub key: String,
+    /// Shared by the lanes.
+    pub(crate) past: Rc<Past>,
+    last_step: Rc<Cell<i64>>,
+    own_step: i64,
 }
 
-type Statement<'a> = Query<'a, Sqlite, SqliteArguments>;
+#[derive(Clone, Copy, Default)]
+pub struct Opening<'o> {
+    pub name: &'o str,
+    pub context: &'o str,
+    pub parent: Option<u64>,
+    pub is_plan: bool,
+    /// That of its scenario.
+    pub version: Option<&'o str>,
+    /// What it takes to start it again, unless that is its parent's job.
+    pub launch: Option<&'o str>,
+}
 
 impl Repository {
-    pub async fn start_session(&self, name: &str, context: &str, parent: Option<u64>) -> Result<SessionLog<'_>> {
-        let (owner, times) = (Owner::new(&self.owners)?, Times::from_now());
-        let insert = "insert into session (name, context, owner, status, started, parent)
-            values ($1, $2, $3, 'running', $4, $5) returning id";
-        let insert = sqlx::query_scalar(insert).bind(name).bind(context).bind(&owner.name).bind(times.start());
-        let insert = insert.bind(parent.map(u64::cast_signed));
-        // Read to its end, which is when SQLite commits it.
-        let ids: Vec<u64> = insert.fetch_all(&mut *self.connection.lock().await).await?;
-        let (name, context) = (name.into(), context.into());
-        let session =
-            Session { id: ids[0], name, context, parent, outcome: Outcome::default(), times, steps: Vec::new() };
-        Ok(SessionLog { repository: self, session, steps: 0, _owner: owner })
+    pub async fn start_session(&self, opening: Opening<'_>) -> Result<SessionLog<'_>> {
+        let (Opening { name, context, parent, is_plan, version, launch }, times) = (opening, Times::from_now());
+        let insert = "insert into session (name, context, owner, status, started, parent, kind, version, launch)
+            values ($1, $2, $3, 'running', $4, $5, $6, $7, $8) returning id";
+        let insert =
+            sqlx::query(insert).bind(storable(name)).bind(context).bind(self.owner().await?).bind(times.start());
+        let insert = insert.bind(parent.map(u64::cast_signed)).bind(if is_plan { "plan" } else { "session" });
+        let id = self.rows(insert.bind(version).bind(launch)).await?[0].try_get::<i64, _>("id")?.cast_unsigned();
+        let (name, context, version, launch) =
+            (name.into(), context.into(), version.map(Into::into), launch.map(Into::into));
+        let session = Session {
+            id,
+            name,
+            version,
+            context,
+            parent,
+            launch,
+            outcome: Outcome::default(),
+            times,
+            steps: Vec::new(),
+        };
+        Ok(SessionLog::new(self, session, Past::default(), 0))
     }
 
-    /// Marks as failed each session whose process has died.
-    pub(crate) async fn bury_the_dead(&self) -> Result<()> {
-        let mut connection = self.connection.lock().await;
-        let running = sqlx::query_as("select id, owner from session where status = 'running'");
-        for (id, owner) in running.fetch_all(&mut *connection).await? as Vec<(i64, String)> {
-            if !Owner::is_gone(&self.owners, &owner)? {
-                continue;
-            }
-            let mut transaction = connection.begin_with("begin immediate").await?;
-            let commits = sqlx::query("select 1 from task where session = $1 and name = $2 and step = (select max(number) from step where session = $1)").bind(id).bind(COMMIT_TASK);
-            let message = commits.fetch_optional(&mut *transaction).await?.map_or(DIED, |_| DIED_IN_COMMIT);
-            // It may have ended well since it was listed.
-            for update in [
-                "update session set status = 'error', message = $2 where id = $1 and status = 'running'",
-                "update step set status = 'error', message = $2 where session = $1 and status = 'running'",
-                "update task set status = 'error', message = $2 where session = $1 and status = 'running'",
-            ] {
-                sqlx::query(update).bind(id).bind(message).execute(&mut *transaction).await?;
-            }
-            transaction.commit().await?;
+    /// Takes over a session that has ended. `None` if it is running or gone, so of two who try, one gets it.
+    pub async fn resume_session(
+        &self,
+        id: u64,
+        launch: Option<&str>,
+        wanted: &[Status],
+    ) -> Result<Option<SessionLog<'_>>> {
+        let Some(session) = self.summary(id).await?.filter(|session| wanted.contains(&session.outcome.status)) else {
+            return Ok(None);
+        };
+        let claim = "update session set status = 'running', owner = $2, ended = null, message = null, stop = 0,
+            launch = coalesce($4, launch) where id = $1 and status = $3";
+        let claim = sqlx::query(claim)
+            .bind(id.cast_signed())
+            .bind(self.owner().await?)
+            .bind(session.outcome.status.word())
+            .bind(launch);
+        if self.durably(async |connection| claim.execute(connection).await).await?.rows_affected() == 0 {
+            return Ok(None);
         }
-        Ok(())
+        let last = sqlx::query("select coalesce(max(number), 0) from step where session = $1").bind(id.cast_signed());
+        let session = Session { outcome: Outcome::default(), times: Times { ended: None, ..session.times }, ..session };
+        Ok(Some(SessionLog::new(self, session, self.past(id).await?, self.rows(last).await?[0].try_get(0)?)))
+    }
+
+    /// Its process looks for that.
+    pub async fn ask_to_stop(&self, id: u64) -> Result<()> {
+        self.write(sqlx::query("update session set stop = 1 where id = $1").bind(id.cast_signed())).await.map(drop)
+    }
+
+    pub async fn is_asked_to_stop(&self, id: u64) -> Result<bool> {
+        let asked = sqlx::query("select 1 from session where id = $1 and stop = 1").bind(id.cast_signed());
+        Ok(!self.rows(asked).await?.is_empty())
     }
 }
 
-impl SessionLog<'_> {
-    pub async fn start_step(&mut self, name: &str) -> Result<()> {
-        let times = Times::from_now();
+impl<'a> SessionLog<'a> {
+    fn new(repository: &'a Repository, session: Session, past: Past, last_step: i64) -> Self {
+        Self {
+            repository,
+            session,
+            key: String::new(),
+            past: past.into(),
+            last_step: Rc::new(last_step.into()),
+            own_step: 0,
+        }
+    }
+
+    /// Another log of the same session. [`SessionLog::merge`] takes its steps back.
+    pub fn lane(&self) -> Self {
+        let Session { id, name, version, context, parent, times, .. } = &self.session;
+        let (name, version, context) = (name.clone(), version.clone(), context.clone());
+        let session = Session {
+            id: *id,
+            name,
+            version,
+            context,
+            parent: *parent,
+            launch: None,
+            outcome: Outcome::default(),
+            times: *times,
+            steps: Vec::new(),
+        };
+        Self { session, key: self.key.clone(), past: self.past.clone(), last_step: self.last_step.clone(), ..*self }
+    }
+
+    pub fn merge(&mut self, lane: Self) {
+        lane.session.steps.into_iter().for_each(|step| self.remember(step));
+    }
+
+    fn remember(&mut self, step: Step) {
         if self.session.steps.len() == REMEMBERED_STEPS {
             self.session.steps.remove(0);
         }
-        self.steps += 1;
-        self.session.steps.push(Step { name: name.into(), outcome: Outcome::default(), times, tasks: Vec::new() });
+        self.session.steps.push(step);
+    }
+
+    pub async fn start_step(&mut self, name: &str) -> Result<()> {
+        let times = Times::from_now();
+        self.last_step.update(|last| last + 1);
+        self.own_step = self.last_step.get();
+        self.remember(Step { name: name.into(), outcome: Outcome::default(), times, tasks: Vec::new() });
         let insert = "insert into step (session, number, name, status, started) values ($1, $2, $3, 'running', $4)";
-        self.write(self.of_step(insert).bind(name).bind(times.start())).await
+        self.write(self.of_step(insert).bind(storable(name)).bind(times.start())).await
     }
 
     pub async fn start_task(&mut self, name: &str, sql: &str) -> Result<()> {
@@ -89,7 +161,7 @@ impl SessionLog<'_> {
         self.step().tasks.push(task);
         let insert = "insert into task (session, step, number, name, sql, status, started)
             values ($1, $2, $3, $4, $5, 'running', $6)";
-        self.write(self.of_task(insert).bind(name).bind(sql).bind(times.start())).await
+        self.write(self.of_task(insert).bind(storable(name)).bind(storable(sql)).bind(times.start())).await
     }
 
     /// Does nothing unless a task is running.
@@ -102,7 +174,7 @@ impl SessionLog<'_> {
         let update = "update task set status = $4, ended = $5, rows = $6, message = $7
             where session = $1 and step = $2 and number = $3";
         let rows = rows.map(u64::cast_signed);
-        self.write(self.of_task(update).bind(status.word()).bind(ended).bind(rows).bind(message)).await
+        self.write(self.of_task(update).bind(status.word()).bind(ended).bind(rows).bind(message.map(storable))).await
     }
 
     /// A task that is still running ends as its step does.
@@ -128,12 +200,12 @@ impl SessionLog<'_> {
         self.session.steps.last_mut().expect("a step has started")
     }
 
-    fn of_session(&self, sql: &'static str) -> Statement<'static> {
+    pub(crate) fn of_session(&self, sql: &'static str) -> Statement<'static> {
         sqlx::query(sql).bind(self.session.id.cast_signed())
     }
 
     fn of_step(&self, sql: &'static str) -> Statement<'static> {
-        self.of_session(sql).bind(self.steps)
+        self.of_session(sql).bind(self.own_step)
     }
 
     fn of_task(&self, sql: &'static str) -> Statement<'static> {
@@ -141,8 +213,7 @@ impl SessionLog<'_> {
     }
 
     async fn write(&self, statement: Statement<'_>) -> Result<()> {
-        statement.execute(&mut *self.repository.connection.lock().await).await?;
-        Ok(())
+        self.repository.write(statement).await.map(drop)
     }
 }
 
@@ -150,7 +221,7 @@ fn with_outcome<'a>(statement: Statement<'a>, outcome: &Outcome, ended: i64) -> 
     let Counts { inserts, updates, deletes, errors } = outcome.counts;
     let statement = statement.bind(outcome.status.word()).bind(ended);
     let counts = [inserts, updates, deletes, errors].map(u64::cast_signed);
-    counts.into_iter().fold(statement, Query::bind).bind(outcome.message.clone())
+    counts.into_iter().fold(statement, Query::bind).bind(outcome.message.as_deref().map(storable))
 }
 
 impl Times {
@@ -168,6 +239,6 @@ impl Times {
 }
 
 /// As precise as it is stored.
-fn now() -> chrono::DateTime<Utc> {
+pub(crate) fn now() -> chrono::DateTime<Utc> {
     chrono::SubsecRound::trunc_subsecs(Utc::now(), 6)
 }

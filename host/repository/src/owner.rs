@@ -5,39 +5,96 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// A locked file. The system unlocks it however the process ends, and no reused process id can fool it.
+use sqlx::Row;
+
+use crate::store::Store;
+use crate::{COMMIT_TASK, Repository, Result};
+
+const DIED: &str = "its process ended before the session did";
+const DIED_IN_COMMIT: &str = "its process ended during or after the commit, so the load is whole or absent: check the target, or restart the session";
+
+/// A lock, on a file or in the server. It is freed however the process ends, and no reused process id can fool it.
 pub(crate) struct Owner {
-    pub(crate) name: String,
-    path: PathBuf,
-    _lock: File,
-}
-
-impl Owner {
-    pub(crate) fn new(folder: &Path) -> io::Result<Self> {
-        let name = format!("{:016x}", RandomState::new().hash_one(()));
-        let path = folder.join(&name);
-        let lock = File::create_new(&path)?;
-        lock.lock()?;
-        Ok(Self { name, path, _lock: lock })
-    }
-
-    /// Also removes the file of one that is gone.
-    pub(crate) fn is_gone(folder: &Path, name: &str) -> io::Result<bool> {
-        let path = folder.join(name);
-        let gone = match File::open(&path).map(|file| file.try_lock_shared()) {
-            Ok(Ok(())) => fs::remove_file(path),
-            Ok(Err(TryLockError::WouldBlock)) => return Ok(false),
-            Ok(Err(TryLockError::Error(error))) | Err(error) => Err(error),
-        };
-        match gone {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-            _ => Ok(true),
-        }
-    }
+    name: String,
+    file: Option<(PathBuf, File)>,
 }
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        fs::remove_file(&self.path).ok();
+        self.file.iter().for_each(|(path, _)| _ = fs::remove_file(path));
+    }
+}
+
+impl Repository {
+    /// The name of this process's.
+    pub(crate) async fn owner(&self) -> Result<&str> {
+        let take = async || -> Result<Owner> {
+            let key = RandomState::new().hash_one(()) >> 1;
+            let name = format!("{key:016x}");
+            let Store::Sqlite(folder) = &self.store else {
+                self.write(sqlx::query("select 1 from pg_advisory_lock($1)").bind(key.cast_signed())).await?;
+                return Ok(Owner { name, file: None });
+            };
+            let (path, lock) = (folder.join(&name), File::create_new(folder.join(&name))?);
+            lock.lock()?;
+            Ok(Owner { name, file: Some((path, lock)) })
+        };
+        Ok(&self.owner.get_or_try_init(take).await?.name)
+    }
+
+    /// Marks as failed each session whose process has died.
+    pub(crate) async fn bury_the_dead(&self) -> Result<()> {
+        for row in self.rows(sqlx::query("select id, owner from session where status = 'running'")).await? {
+            let (id, owner): (i64, String) = (row.try_get("id")?, row.try_get("owner")?);
+            if self.is_gone(&owner).await? {
+                self.bury(id, &owner).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn is_gone(&self, owner: &str) -> Result<bool> {
+        let held = "select 1 from pg_locks where locktype = 'advisory' and objsubid = 1
+            and lpad(to_hex((classid::bigint << 32) | objid::bigint), 16, '0') = $1";
+        match &self.store {
+            Store::Sqlite(folder) => Ok(is_unlocked(&folder.join(owner))?),
+            Store::Postgres => Ok(self.rows(sqlx::query(held).bind(owner)).await?.is_empty()),
+        }
+    }
+
+    async fn bury(&self, id: i64, owner: &str) -> Result<()> {
+        self.durably(async |connection| {
+            let commits = "select 1 from task t join step s on s.session = t.session and s.number = t.step
+                where t.session = $1 and t.name = $2 and s.status = 'running'";
+            let commits = sqlx::query(commits).bind(id).bind(COMMIT_TASK).fetch_all(&mut *connection).await?;
+            let message = if commits.is_empty() { DIED } else { DIED_IN_COMMIT };
+            // It may have ended, or been restarted, since it was listed.
+            let end =
+                "update session set status = 'error', message = $2 where id = $1 and status = 'running' and owner = $3";
+            if sqlx::query(end).bind(id).bind(message).bind(owner).execute(&mut *connection).await?.rows_affected() > 0
+            {
+                for update in [
+                    "update step set status = 'error', message = $2 where session = $1 and status = 'running'",
+                    "update task set status = 'error', message = $2 where session = $1 and status = 'running'",
+                ] {
+                    sqlx::query(update).bind(id).bind(message).execute(&mut *connection).await?;
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+}
+
+/// Also removes a file that is.
+fn is_unlocked(path: &Path) -> io::Result<bool> {
+    let gone = match File::open(path).map(|file| file.try_lock_shared()) {
+        Ok(Ok(())) => fs::remove_file(path),
+        Ok(Err(TryLockError::WouldBlock)) => return Ok(false),
+        Ok(Err(TryLockError::Error(error))) | Err(error) => Err(error),
+    };
+    match gone {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        _ => Ok(true),
     }
 }

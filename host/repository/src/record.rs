@@ -4,15 +4,20 @@ use std::fmt;
 use std::ops::AddAssign;
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Session {
     pub id: u64,
     pub name: String,
+    /// That of the scenario that it runs.
+    pub version: Option<String>,
     pub context: String,
     /// The session whose step started it.
     pub parent: Option<u64>,
+    /// See [`Opening::launch`](crate::Opening::launch).
+    #[serde(skip)]
+    pub launch: Option<String>,
     #[serde(flatten)]
     pub outcome: Outcome,
     #[serde(flatten)]
@@ -56,7 +61,7 @@ pub struct Times {
     pub ended: Option<DateTime<Utc>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     pub inserts: u64,
     pub updates: u64,

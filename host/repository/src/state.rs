@@ -2,8 +2,9 @@
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use sqlx::{Connection, SqliteConnection};
+use sqlx::AnyConnection;
 
+use crate::read::time;
 use crate::{Repository, Result};
 
 #[derive(Serialize)]
@@ -17,9 +18,8 @@ impl Repository {
     /// The newest first.
     pub async fn values(&self, context: &str, variable: &str, limit: u32) -> Result<Vec<Stored>> {
         let select = "select value, saved from variable where context = $1 and name = $2 order by id desc limit $3";
-        let select = sqlx::query_as(select).bind(context).bind(variable).bind(limit);
+        let select = sqlx::query_as(select).bind(context).bind(variable).bind(i64::from(limit));
         let rows: Vec<(Option<String>, i64)> = select.fetch_all(&mut *self.connection.lock().await).await?;
-        let time = |micros| DateTime::from_timestamp_micros(micros).unwrap_or_default();
         Ok(rows.into_iter().map(|(value, saved)| Stored { value, saved: time(saved) }).collect())
     }
 
@@ -60,25 +60,14 @@ impl Repository {
         })
         .await
     }
-
-    /// A power cut may take the end of a log, but must not have a number given twice.
-    async fn durably<T>(&self, work: impl AsyncFnOnce(&mut SqliteConnection) -> sqlx::Result<T>) -> Result<T> {
-        let mut connection = self.connection.lock().await;
-        sqlx::query("pragma synchronous = full").execute(&mut *connection).await?;
-        let mut transaction = connection.begin_with("begin immediate").await?;
-        let result = work(&mut transaction).await?;
-        transaction.commit().await?;
-        sqlx::query("pragma synchronous = normal").execute(&mut *connection).await?;
-        Ok(result)
-    }
 }
 
-async fn forget(connection: &mut SqliteConnection, context: &str, variable: &str) -> sqlx::Result<()> {
+async fn forget(connection: &mut AnyConnection, context: &str, variable: &str) -> sqlx::Result<()> {
     let delete = sqlx::query("delete from variable where context = $1 and name = $2");
     delete.bind(context).bind(variable).execute(connection).await.map(drop)
 }
 
-async fn next_number(connection: &mut SqliteConnection, context: &str, sequence: &str) -> sqlx::Result<Option<i64>> {
+async fn next_number(connection: &mut AnyConnection, context: &str, sequence: &str) -> sqlx::Result<Option<i64>> {
     let select = sqlx::query_scalar("select next from sequence where context = $1 and name = $2");
     select.bind(context).bind(sequence).fetch_optional(connection).await
 }

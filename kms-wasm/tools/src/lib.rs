@@ -6,6 +6,7 @@ mod files;
 mod network;
 mod process;
 mod report;
+mod sessions;
 mod unload;
 mod wait;
 
@@ -26,6 +27,13 @@ fn sftp(name: &str) -> Tool {
         .optional(Path, &["LOCAL_FILE", "REMOTE_FILE", "IDENTITY_FILE", "KNOWNHOSTS_FILE"])
         .optional(Text, &["SERVER", "HOST", "USER"])
         .optional(Secret, &["PASSWORD"])
+}
+
+/// Every task is logged, so `LOG_LEVEL` changes nothing.
+fn starting(name: &str) -> Tool {
+    Tool::new(name)
+        .optional(Text, &["CONTEXT", "SESSION_NAME", "KEYWORDS", "LOG_LEVEL"])
+        .optional(Code, &[Tool::VARIABLES])
 }
 
 eltra_plugin::export_tools![
@@ -107,4 +115,47 @@ eltra_plugin::export_tools![
     (Tool::new("OdiUnZip").required(Path, &["FILE", "TODIR"]).optional(Switch, &["OVERWRITE"]), files::unzip),
     (sftp("OdiSftpGet"), network::get),
     (sftp("OdiSftpPut"), network::put),
+    (
+        starting("OdiStartScen")
+            .required(Text, &["SCEN_NAME"])
+            .optional(Text, &["SCEN_VERSION"])
+            .optional(Number, &["SYNC_MODE"]),
+        sessions::start_scenario
+    ),
+    (
+        starting("OdiStartLoadPlan")
+            .required(Text, &["LOAD_PLAN_NAME"])
+            .optional(Switch, &["SYNC"])
+            .optional(Number, &["POLLINT"]),
+        sessions::start_plan
+    ),
+    (
+        Tool::new("OdiWaitForChildSession")
+            .optional(Number, &["PARENT_SESS_NO", "POLL_INT"])
+            .optional(Text, &["SESSION_NAME_FILTER", "SESSION_KEYWORDS", "MAX_CHILD_ERROR"]),
+        sessions::wait
+    ),
+    (
+        Tool::new("OdiGenerateAllScen").optional(Text, &["PROJECT", "FOLDER", "MODE"]).optional(
+            Switch,
+            &["GENERATE_PACK", "GENERATE_POP", "GENERATE_MAP", "GENERATE_TRT", "GENERATE_VAR", "MATERIALIZED"]
+        ),
+        sessions::generate
+    ),
+    (
+        Tool::new("OdiExportScen")
+            .required(Text, &["SCEN_NAME"])
+            .optional(Text, &["SCEN_VERSION", "XML_VERSION", "XML_CHARSET", "JAVA_CHARSET"])
+            .optional(Path, &["EXPORT_DIR", "FILE_NAME"])
+            .optional(Switch, &["FORCE_OVERWRITE", "RECURSIVE_EXPORT"]),
+        sessions::export
+    ),
+    (Tool::new("OdiImportScen").required(Path, &["FILE_NAME"]).optional(Text, &["IMPORT_MODE"]), sessions::import),
+    (
+        Tool::new("OdiPurgeLog")
+            .optional(Text, &["PURGE_TYPE", "FROMDATE", "TODATE", "CONTEXT_CODE", "NAME", "SESSION_STATUS"])
+            .optional(Number, &["COUNT"])
+            .optional(Switch, &["PURGE_REPORTS"]),
+        sessions::purge
+    ),
 ];

@@ -54,6 +54,9 @@ words!(Kind {
 });
 
 impl Tool {
+    /// As a parameter's name, it stands for every one with a dot, as in `-PROJECT.NAME=value`.
+    pub const VARIABLES: &str = "PROJECT.NAME";
+
     pub fn new(name: &str) -> Self {
         Self { name: name.into(), parameters: Vec::new(), body: None }
     }

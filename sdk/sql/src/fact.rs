@@ -97,6 +97,11 @@ pub const DEFER_REFERENCES: &str = "defer-references";
 /// Readies the transaction for large joins. Present only where they need no index to be quick.
 pub const PREPARE_HASH_JOINS: &str = "prepare-hash-joins";
 
+/// A query for the id of the running transaction. The next gives `committed`, `aborted` or `in progress` for an `{id}`, or
+/// NULL. Without them, a restart goes by a row that is written with the work.
+pub const TRANSACTION_ID: &str = "transaction-id";
+pub const TRANSACTION_STATUS: &str = "transaction-status";
+
 // Scratch copies, for tests
 
 /// These create an empty `{schema}`, and drop one with all that it holds. Without them, a URL names a file.

@@ -1,6 +1,7 @@
 //! The command line. These comments are its help.
 
 mod extensions;
+mod operations;
 
 use std::path::PathBuf;
 
@@ -8,6 +9,7 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 pub(crate) use self::extensions::{ConnectorCommand, Listen, PluginCommand, Starter};
+pub(crate) use self::operations::{Assumption, Format, Lineage, ScenarioCommand, SessionCommand, StartScen};
 
 /// An E-LT engine: SQL and TOML in, loaded tables out.
 ///
@@ -19,6 +21,21 @@ pub(crate) struct Arguments {
     pub(crate) global: Global,
     #[command(subcommand)]
     pub(crate) command: Command,
+}
+
+impl Arguments {
+    /// ODI's `-NAME=value` would pass for a run of short options, so after `startscen` it loses its dash.
+    pub(crate) fn read() -> Self {
+        let mut is_odi = false;
+        Self::parse_from(std::env::args_os().map(|word| {
+            is_odi |= word == "startscen";
+            let odi = word
+                .to_str()
+                .and_then(|text| text.strip_prefix('-'))
+                .filter(|rest| is_odi && !rest.starts_with('-') && rest.contains('='));
+            odi.map(Into::into).unwrap_or(word.clone())
+        }))
+    }
 }
 
 #[derive(Args)]
@@ -56,7 +73,7 @@ pub(crate) enum Command {
         #[command(flatten)]
         assignments: Assignments,
     },
-    /// Run a mapping, a procedure or a package as a session
+    /// Run a mapping, a procedure, a package or a plan as a session
     Run {
         /// Its file's name, without folder or extension
         name: String,
@@ -115,7 +132,14 @@ pub(crate) enum Command {
     /// Show or change how far sequences have counted
     #[command(subcommand)]
     Sequence(SequenceCommand),
-    /// Look at past and running sessions
+    /// Freeze objects, move them to another site, and run them there
+    #[command(subcommand)]
+    Scenario(ScenarioCommand),
+    /// Run a scenario, by the syntax of ODI's launcher
+    Startscen(StartScen),
+    /// Show what comes from where
+    Lineage(Lineage),
+    /// Look at, restart, stop and purge sessions
     #[command(subcommand)]
     Session(SessionCommand),
     /// Play the project's tests, in scratch tables on the context's own engines
@@ -234,21 +258,6 @@ pub(crate) enum SequenceCommand {
         name: String,
         #[arg(allow_hyphen_values = true)]
         next: i64,
-    },
-}
-
-#[derive(Subcommand)]
-pub(crate) enum SessionCommand {
-    /// List sessions, the newest first
-    List {
-        /// How many at most
-        #[arg(long, default_value_t = 100)]
-        limit: u32,
-    },
-    /// Show a session with its tasks and their SQL
-    Show {
-        /// A session's number, or `last`
-        session: String,
     },
 }
 

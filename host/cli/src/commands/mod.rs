@@ -3,10 +3,12 @@
 mod connector;
 mod copy;
 mod init;
+mod lineage;
 mod plugin;
 mod position;
 mod reverse;
 mod run;
+mod scenario;
 mod sequence;
 mod session;
 mod sql;
@@ -61,6 +63,9 @@ pub(crate) async fn run(Arguments { global, command }: Arguments) -> Outcome {
         Command::Audit { tables, assignments } => run::audit(&global, &assignments, &tables).await,
         Command::Position { command, assignments } => position::run(&global, &assignments, command).await,
         Command::Sql { schema, query, assignments } => sql::sql(&global, &assignments, &schema, &query).await,
+        Command::Scenario(command) => scenario::run(&global, command).await,
+        Command::Startscen(arguments) => scenario::startscen(global, arguments).await,
+        Command::Lineage(wanted) => lineage::show(&global, wanted).await,
         Command::Session(command) => session::run(&global, command).await,
         Command::Connector(command) => connector::run(&global, command).await,
     }
@@ -112,7 +117,7 @@ async fn with_project<T>(
         variables,
         plugins: &standard_plugins()?.of_project(&project),
         acts_on_world: true,
-        previous: None,
+        within: Default::default(),
         connectors: &Connectors::new(&project.root),
         on_progress: &|progress| bar.show(progress),
         cancel,
@@ -128,7 +133,7 @@ async fn starting_variables(
 ) -> Result<Variables, Diagnostic> {
     let mut variables = project.settings.variables(context, environment)?;
     let has_history = project.settings.declarations.iter().any(|variable| variable.history.is_some());
-    if has_history && project.root.join(REPOSITORY_FOLDER).exists() {
+    if has_history && (project.settings.repository.is_some() || project.root.join(REPOSITORY_FOLDER).exists()) {
         let restore = async |repository: &Repository| {
             restore_variables(&project.settings, context, &mut variables, repository).await
         };
@@ -145,13 +150,38 @@ async fn with_repository<T, E: From<Diagnostic>>(
     project: &Path,
     work: impl AsyncFnOnce(&Repository) -> Result<T, E>,
 ) -> Result<T, E> {
-    let repository = Repository::open(&project.join(REPOSITORY_FOLDER)).await.map_err(unreadable_repository)?;
+    let repository = open_repository(project).await?;
     let result = work(&repository).await;
     // What it holds is written already.
     repository.close().await.ok();
     result
 }
 
+async fn open_repository(root: &Path) -> Result<Repository, Diagnostic> {
+    let settings = Project::settings_at(root).map_err(|mut faults| faults.0.swap_remove(0))?;
+    let Some(server) = settings.repository else {
+        return Repository::open(&root.join(REPOSITORY_FOLDER))
+            .await
+            .map_err(|error| unreadable_repository(error).with_note(format!("it is in {REPOSITORY_FOLDER}")));
+    };
+    let address = server.address(&Environment::of(root)?)?;
+    let opened = match address.scheme.as_str() {
+        "postgres" | "postgresql" => Repository::connect(&address.url, address.password.as_deref()).await,
+        "sqlite" => {
+            Repository::open_file(
+                &eltra_connector::Server { url: address.url, directory: root.into(), ..Default::default() }.path(),
+            )
+            .await
+        }
+        _ => {
+            return Err(
+                Diagnostic::invalid("invalid-url", "a repository is on PostgreSQL or SQLite").at(&server.url.span)
+            );
+        }
+    };
+    opened.map_err(|error| unreadable_repository(error).redacted(address.password.as_slice()))
+}
+
 fn unreadable_repository(error: eltra_repository::Error) -> Diagnostic {
-    Diagnostic::failed("repository", format!("cannot use the repository in {REPOSITORY_FOLDER}: {error}"))
+    Diagnostic::failed("repository", format!("cannot use the repository: {error}"))
 }

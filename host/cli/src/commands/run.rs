@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use eltra_engine::{Call, Engine, Report};
-use eltra_project::Faults;
+use eltra_engine::{Call, Engine, Report, Statement};
+use eltra_project::{Diagnostic, Faults};
 use eltra_repository::{Repository, Session};
 
 use super::{Outcome, session, with_engine, with_repository};
@@ -72,12 +72,12 @@ pub(super) async fn as_session<T>(
 
 pub(super) async fn simulate(global: &Global, call: Call<'_>) -> Outcome {
     let script = with_engine(global, &Assignments::default(), async |engine, _| engine.simulate(call).await).await?;
-    if global.json {
-        output::print_json(&script)?;
-    } else {
-        let statements =
-            script.iter().map(|statement| format!("-- {}\n{};\n", output::visible(&statement.name), statement.sql));
-        output::print(statements.collect::<Vec<_>>().join("\n"))?;
-    }
+    print_script(global, &script)?;
     Ok(ExitCode::SUCCESS)
+}
+
+pub(super) fn print_script(global: &Global, script: &[Statement]) -> Result<(), Diagnostic> {
+    let statements =
+        script.iter().map(|statement| format!("-- {}\n{};\n", output::visible(&statement.name), statement.sql));
+    if global.json { output::print_json(&script) } else { output::print(statements.collect::<Vec<_>>().join("\n")) }
 }

@@ -238,9 +238,13 @@ impl Visitor for Walk<'_, '_> {
 
     fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<()> {
         if self.depth == 0 {
-            for field in self.binder.query(query).fields {
-                self.binder.binding.note_use(&field.output.origins, Use::Computed);
+            // Its own conditions only choose rows.
+            let mut inputs = std::mem::take(&mut self.binder.inputs);
+            for Field { output, .. } in self.binder.query(query).fields {
+                self.binder.binding.note_use(&output.origins, Use::Computed);
+                inputs.extend(output.origins.into_iter().chain(output.inputs));
             }
+            self.binder.inputs = inputs;
         }
         self.depth += 1;
         ControlFlow::Continue(())
@@ -252,8 +256,13 @@ impl Visitor for Walk<'_, '_> {
     }
 
     fn pre_visit_expr(&mut self, expression: &Expr) -> ControlFlow<()> {
-        if self.depth == 0 && self.binder.column(expression, Use::Computed).is_none() {
-            self.binder.operation(expression);
+        if self.depth == 0 {
+            match self.binder.column(expression, Use::Computed) {
+                Some(Field { output, .. }) => {
+                    self.binder.inputs.extend(output.origins.into_iter().chain(output.inputs))
+                }
+                None => self.binder.operation(expression),
+            }
         }
         ControlFlow::Continue(())
     }

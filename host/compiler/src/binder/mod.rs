@@ -31,6 +31,7 @@ pub(crate) fn bind(query: &Query, tree: &ast::Query, catalog: &[Relation], techn
         common_tables: Vec::new(),
         stars: Vec::new(),
         filters: vec![Vec::new(); query.mentions.len()],
+        inputs: Vec::new(),
         bound_mentions: 0,
         understood: true,
         binding: Binding::default(),
@@ -60,6 +61,8 @@ struct Binder<'a> {
     stars: Vec<Star>,
     /// By mention: all that its rows must meet.
     filters: Vec<Vec<Filter>>,
+    /// What the result column that is being bound is computed from, so far.
+    inputs: Vec<Origin>,
     bound_mentions: usize,
     understood: bool,
     binding: Binding,
@@ -134,6 +137,7 @@ impl Binder<'_> {
                     field.output.origins.extend(twin.output.origins);
                     field.output.origins.sort();
                     field.output.origins.dedup();
+                    field.output.inputs.extend(twin.output.inputs);
                     field.output.straight |= twin.output.straight;
                     field.output.united = true;
                 }
@@ -185,7 +189,11 @@ impl Binder<'_> {
         if let Some(field) = self.column(expression, Use::Picked) {
             return field;
         }
+        let around = std::mem::take(&mut self.inputs);
         self.compute(expression);
+        let mut inputs = std::mem::replace(&mut self.inputs, around);
+        inputs.sort();
+        inputs.dedup();
         let reference = expression::reference(expression).filter(|_| !matches!(expression, Expr::Function(_)));
         if let Some(token) = reference.map(|tokens| &self.query.tokens.list[tokens.end - 1]) {
             // A column of something that only the engine knows, such as a function's rows.
@@ -208,7 +216,7 @@ impl Binder<'_> {
             self.binding.edit(index - sign.len()..index + 1, Edit::Text(text.to_sql()));
         }
         Field {
-            output: Output { straight: matches!(operand, Expr::Value(_)), ..Output::default() },
+            output: Output { inputs, straight: matches!(operand, Expr::Value(_)), ..Output::default() },
             ..Field::default()
         }
     }

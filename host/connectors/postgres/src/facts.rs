@@ -55,6 +55,8 @@ pub(crate) fn technology() -> Technology {
         (fact::CREATE_SCHEMA, "create schema {schema}"),
         (fact::DROP_SCHEMA, "drop schema {schema} cascade"),
         (fact::CREATE_LIKE, "create table {table} (like {other} including all)"),
+        (fact::TRANSACTION_ID, "select txid_current() as id"),
+        (fact::TRANSACTION_STATUS, "select txid_status(cast({id} as bigint)) as status"),
         (fact::CREATE_TEMPORARY, "create temporary table {table} ({definition})"),
         (fact::CREATE_TEMPORARY_AS, "create temporary table {table} ({columns}) as\n{query}"),
         (fact::CHANGE_TYPE, "alter table {table} alter column {column} type {type}"),

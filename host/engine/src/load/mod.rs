@@ -23,6 +23,7 @@ use crate::control::{Control, Schedule};
 use crate::incremental::Increment;
 use crate::job::Job;
 use crate::modules::refusal;
+use crate::restart::Done;
 use crate::runner::{Runner, Scene};
 use crate::select::Loader;
 use crate::servers::Link;
@@ -103,7 +104,13 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         }
         return Err(blamed.unwrap_or(fault));
     }
-    runner.commit(&link).await?;
+    let warning = (runner.counts.errors > 0).then(|| runner.findings());
+    // To load it twice would do no harm.
+    let is_repeatable =
+        job.ikm.module.is_idempotent || job.ikm.removal().is_some() || job.mapping.increment().is_some();
+    let done = Done { counts: runner.counts, warning, is_repeatable, ..Done::default() };
+    runner.servers.close_all_but(Some(&link)).await;
+    runner.commit_for_good(&link, job.target_schema, (&job.name, done), true).await?;
     let finished = schedule.finish(runner).await;
     Ok(finished.and(increment.acknowledge(runner).await).err())
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use eltra_plugins::Entry;
-use eltra_project::{Grant, Schema};
+use eltra_project::{Diagnostic, Grant, Schema};
 
 use crate::{Engine, Result};
 
@@ -14,6 +14,8 @@ pub(crate) struct Grantee {
     pub(crate) grants: Vec<Grant>,
     /// The databases of the mapping that chose its module.
     servers: Vec<String>,
+    /// Whether it came with a scenario, and so is not installed here.
+    is_frozen: bool,
 }
 
 impl Grantee {
@@ -24,7 +26,13 @@ impl Grantee {
             schema.server.address(&engine.environment).is_ok_and(|address| address.scheme != "file")
         };
         let servers = schemas.iter().filter(is_database).map(|schema| schema.server.name.clone()).collect();
-        Self { grants: engine.project.settings.grants_of(&name).into(), name, version, servers }
+        Self {
+            grants: engine.project.settings.grants_of(&name).into(),
+            name,
+            version,
+            servers,
+            is_frozen: engine.project.is_frozen,
+        }
     }
 
     pub(crate) fn is_installed(&self) -> bool {
@@ -33,10 +41,17 @@ impl Grantee {
 
     /// `deed` is what it tries to do.
     pub(crate) fn needs(&self, wanted: &Grant, deed: &str) -> Result<()> {
-        if self.grants.iter().any(|grant| grant.covers(wanted)) {
-            Ok(())
-        } else {
-            Err(wanted.missing(&self.name, deed))
+        if self.grants.iter().any(|grant| grant.covers(wanted)) { Ok(()) } else { Err(self.refusal(wanted, deed)) }
+    }
+
+    pub(crate) fn refusal(&self, wanted: &Grant, deed: &str) -> Diagnostic {
+        let (name, fault) = (&self.name, wanted.missing(&self.name, deed));
+        match self.is_frozen {
+            true => fault.with_fix(format!(
+                "if you trust it, add `{name} = [\"{wanted}\"]` under `[grants]` in eltra.toml, as `{}` would",
+                wanted.flag()
+            )),
+            false => fault,
         }
     }
 

@@ -118,7 +118,7 @@ impl<'a> KnowledgeModule<'a> {
             }
             task.on = task.on.filter(|_| link != *staging);
         }
-        let mut tasks = authored::resolve(runner, &link, task, &self.span)?;
+        let tasks = authored::resolve(runner, &link, task, &self.span)?;
         for task in &tasks {
             let Some(given) = given else { break };
             let is_tool = matches!(task.action, Action::Tool(_));

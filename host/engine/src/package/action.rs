@@ -1,21 +1,22 @@
 //! What each kind of step does.
 
-use eltra_project::package::{Action, Next};
-use eltra_project::{Diagnostic, Faults, Literal, Located, Object, Package, Setting, SourceQuery, Variables};
-use eltra_repository::SessionLog;
+use eltra_project::package::Action;
+use eltra_project::{Diagnostic, Faults, Literal, Located, Object, Setting, SourceQuery, Variables};
+use eltra_repository::{Opening, SessionLog};
 use eltra_sql::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::Walk;
 use crate::account::Account;
 use crate::procedure::ProcedureRun;
+use crate::restart::{Branch, Done};
 use crate::runner::Runner;
 use crate::servers::BROKEN_CONSTRAINT;
-use crate::session::{Step, log_failure, logged};
+use crate::session::{Home, Step, log_failure, logged};
 use crate::spool::Spool;
 use crate::state::{Refresh, store_variable};
 use crate::tool::ToolStep;
-use crate::{Engine, Report, Result};
+use crate::{Engine, Report, Result, Within};
 
 pub(super) struct Attempt<'t> {
     /// Its name in the log.
@@ -41,7 +42,11 @@ impl Walk<'_, '_> {
     async fn start(&mut self, action: &Action, attempt: Attempt<'_>) -> Result<Account, Faults> {
         let (context, previous) = (self.engine.context_with(attempt.variables)?, self.previous.clone());
         let variables = with_row(attempt.variables.clone(), attempt.row)?;
-        let engine = Engine { cancel: attempt.cancel.clone(), previous, ..self.engine.within(&context, variables) };
+        let engine = Engine {
+            cancel: attempt.cancel.clone(),
+            within: Within { previous, ..self.engine.within.clone() },
+            ..self.engine.within(&context, variables)
+        };
         let (label, variables) = (attempt.label, &mut *attempt.variables);
         Ok(match action {
             Action::Run { object, with, .. } => self.run(&engine, object, with, attempt).await?,
@@ -59,9 +64,8 @@ impl Walk<'_, '_> {
                 amounts.iter().try_for_each(|(name, by)| changed.increment(name, *by))?;
                 self.keep(label, amounts.iter().map(|(name, _)| name), changed, variables).await?
             }
-            Action::If { condition, on, otherwise } => {
-                let mut test =
-                    Test { condition, on: on.as_ref(), variables, otherwise: *otherwise, next: &mut self.next };
+            Action::If { condition, on, .. } => {
+                let mut test = Test { condition, on: on.as_ref(), variables, branch: &mut self.branch };
                 engine.run_logged(label, &mut test, self.log).await
             }
             Action::Audit(tables) => {
@@ -105,9 +109,9 @@ impl Walk<'_, '_> {
             Object::Procedure(procedure) => {
                 engine.run_logged(label, &mut ProcedureRun::new(procedure, &engine.variables), self.log).await
             }
-            Object::Package(package) => {
+            Object::Package(_) | Object::Plan(_) => {
                 let is_full = self.is_full;
-                logged(label, self.log, async |log| child(&engine, package, is_full, log, callers).await).await
+                logged(label, self.log, async |log| child(&engine, (name, &object), is_full, log, callers).await).await
             }
         })
     }
@@ -148,20 +152,43 @@ fn with_row(mut variables: Variables, row: &[(String, Value)]) -> Result<Variabl
     Ok(variables)
 }
 
-/// Runs the package as a session of its own. What that stores in a history becomes the caller's value too.
+/// Runs a package or a plan as a session of its own. What that stores in a history becomes the caller's value too.
 async fn child(
     engine: &Engine<'_>,
-    package: &Package,
+    (name, object): (&str, &Object),
     is_full: bool,
     parent: &mut SessionLog<'_>,
     callers: &mut Variables,
 ) -> Account {
-    let home = (parent.repository, Some(parent.session.id));
+    let key = format!("{}\nchild", parent.key);
+    let opening = Opening {
+        name,
+        parent: Some(parent.session.id),
+        is_plan: matches!(object, Object::Plan(_)),
+        ..Opening::default()
+    };
+    let resumed = match Done::recall(parent, &key) {
+        Ok(earlier) => earlier.and_then(|done| done.child),
+        Err(fault) => return Account::failure(fault),
+    };
+    let home = Home { repository: parent.repository, opening, resumed, on_open: None };
     let walk = async |log: &mut SessionLog<'_>| {
-        if let Err(error) = parent.start_task("Run package", &format!("-- as session {}", log.session.id)).await {
-            return Account::failure(log_failure(error));
-        }
-        let (account, variables) = Box::pin(engine.run_package(package, is_full, log)).await;
+        let run = async {
+            Done { child: Some(log.session.id), ..Done::default() }.save(parent, &key).await?;
+            let task = if opening.is_plan { "Run plan" } else { "Run package" };
+            parent.start_task(task, &format!("-- as session {}", log.session.id)).await.map_err(log_failure)?;
+            Ok::<_, Faults>(match object {
+                Object::Plan(plan) => {
+                    Box::pin(engine.run_plan(&engine.assemble_online(plan).await?, is_full, log)).await
+                }
+                Object::Package(package) => Box::pin(engine.run_package(package, is_full, log)).await,
+                Object::Mapping(_) | Object::Procedure(_) => unreachable!("these are steps of their caller"),
+            })
+        };
+        let (account, variables) = match run.await {
+            Ok(ended) => ended,
+            Err(faults) => return Account::failure(faults),
+        };
         for stored in engine.project.settings.declarations.iter().filter(|variable| variable.history.is_some()) {
             let [before, after] = [&engine.variables, &variables].map(|all| all.get(&stored.name)?.value.clone());
             after
@@ -171,7 +198,7 @@ async fn child(
         }
         account
     };
-    match engine.as_session(&package.name, home, walk).await {
+    match engine.as_session(home, walk).await {
         Ok(Report { session, errors, warnings }) => Account { counts: session.outcome.counts, errors, warnings },
         Err(faults) => Account::failure(faults),
     }
@@ -181,8 +208,7 @@ struct Test<'t> {
     condition: &'t Located<String>,
     on: Option<&'t Located<String>>,
     variables: &'t Variables,
-    otherwise: Next,
-    next: &'t mut Next,
+    branch: &'t mut Branch,
 }
 
 impl Step for Test<'_> {
@@ -196,7 +222,7 @@ impl Step for Test<'_> {
 
     async fn run(&mut self, runner: &mut Runner<'_, '_>) -> Result<Option<Diagnostic>> {
         if !runner.holds(self.condition, self.on).await? {
-            *self.next = self.otherwise;
+            *self.branch = Branch::Else;
         }
         Ok(None)
     }

@@ -15,17 +15,18 @@ use tokio_util::sync::CancellationToken;
 
 use self::action::{Attempt, ReadSource};
 use crate::account::Account;
+use crate::restart::{Branch, Done};
 use crate::runner::{CANCELLED, cancellation};
 use crate::session::NO_LOG;
 use crate::{Engine, Result};
 
-struct Walk<'w, 'r> {
+pub(crate) struct Walk<'w, 'r> {
     engine: &'w Engine<'w>,
     log: &'w mut SessionLog<'r>,
     is_full: bool,
-    /// Where the running step leads if it succeeds.
-    next: Next,
-    previous: Option<Rc<eltra_repository::Step>>,
+    /// The link that the running step will leave by.
+    branch: Branch,
+    pub(crate) previous: Option<Rc<eltra_repository::Step>>,
 }
 
 impl Engine<'_> {
@@ -38,30 +39,30 @@ impl Engine<'_> {
     ) -> (Account, Variables) {
         let (mut variables, mut all) = (self.variables.clone(), Account::default());
         variables.start_session(log.session.id, log.session.times.started);
-        let mut walk = Walk { engine: self, log, is_full, next: Next::Step(0), previous: self.previous.clone() };
-        while let Next::Step(position) = walk.next
+        let (mut walk, mut next) = (Walk::new(self, log, is_full), Next::Step(0));
+        let (usual, mut visits) = (usual_steps(package), vec![0_u64; package.steps.len()]);
+        while let Next::Step(position) = next
             && let Some(step) = package.steps.get(position)
         {
-            let place = || format!("in step `{}` of `{}`", step.name.value, package.name);
             if self.cancel.is_cancelled() {
                 all += Account::failure(cancellation()).noted(|| format!("before step `{}`", step.name.value));
                 break;
             }
-            walk.next = step.ok;
-            let (started, account) = (Utc::now(), walk.take(step, &mut variables).await);
-            let (name, times) = (step.name.value.clone(), Times { started, ended: Some(Utc::now()) });
-            walk.previous =
-                Some(eltra_repository::Step { name, outcome: account.outcome(), times, tasks: Vec::new() }.into());
-            let mut account = account.noted(place);
-            if account.has_failed() {
-                let is_over = self.cancel.is_cancelled() || account.errors.iter().any(|fault| fault.code == NO_LOG);
-                walk.next = if is_over { Next::Fail } else { step.ko };
-                if !step.fail_parent && walk.next != Next::Fail {
-                    account.warnings.append(&mut account.errors);
-                }
-            }
-            all += account;
-            if walk.next == Next::Fail && !all.has_failed() {
+            visits[position] += 1;
+            // What follows from a failure must be done anew after a restart. Only a load on the usual way stays done.
+            let is_work = matches!(step.action, Action::Run { .. } | Action::Tool(_));
+            let visit = (!all.has_failed() || (is_work && usual[position])).then_some(visits[position]);
+            all += walk
+                .visit(step, visit, &mut variables)
+                .await
+                .noted(|| format!("in step `{}` of `{}`", step.name.value, package.name));
+            next = match (walk.branch, &step.action) {
+                (Branch::Ko, _) if walk.is_over(&all) => Next::Fail,
+                (Branch::Ko, _) => step.ko,
+                (Branch::Else, Action::If { otherwise, .. }) => *otherwise,
+                _ => step.ok,
+            };
+            if next == Next::Fail && !all.has_failed() {
                 let message = format!("step `{}` of `{}` leads to `fail`", step.name.value, package.name);
                 all += Account::failure(Diagnostic::failed("package", message).at(&step.name.span));
             }
@@ -70,7 +71,103 @@ impl Engine<'_> {
     }
 }
 
-impl Walk<'_, '_> {
+/// For each step, whether it can be reached with no failure.
+fn usual_steps(package: &Package) -> Vec<bool> {
+    let (mut reached, mut pending) = (vec![false; package.steps.len()], vec![Next::Step(0)]);
+    while let Some(next) = pending.pop() {
+        if let Next::Step(position) = next
+            && let Some(step) = package.steps.get(position).filter(|_| !std::mem::replace(&mut reached[position], true))
+        {
+            pending.push(step.ok);
+            pending.extend(if let Action::If { otherwise, .. } = step.action { Some(otherwise) } else { None });
+        }
+    }
+    reached
+}
+
+impl<'w, 'r> Walk<'w, 'r> {
+    pub(crate) fn new(engine: &'w Engine<'w>, log: &'w mut SessionLog<'r>, is_full: bool) -> Self {
+        Self { engine, log, is_full, branch: Branch::Ok, previous: engine.within.previous.clone() }
+    }
+
+    /// Whether the last step was a condition that did not hold.
+    pub(crate) fn was_false(&self) -> bool {
+        self.branch == Branch::Else
+    }
+
+    fn is_over(&self, account: &Account) -> bool {
+        self.engine.cancel.is_cancelled() || account.errors.iter().any(|fault| fault.code == NO_LOG)
+    }
+
+    /// Takes the step, unless an earlier attempt has. With no number for the `visit`, no attempt knows of another's.
+    pub(crate) async fn visit(&mut self, step: &Step, visit: Option<u64>, variables: &mut Variables) -> Account {
+        let started = Utc::now();
+        let number = visit.map_or_else(|| started.to_rfc3339(), |visit| visit.to_string());
+        let key = format!("{}\n{}\n{number}", step.name.value, step.object().map_or("", |object| object));
+        let account = match self.recall(&key, variables) {
+            Some(account) => account,
+            None => {
+                let before = variables.clone();
+                (self.log.key, self.branch) = (key.clone(), Branch::Ok);
+                let account = self.take(step, variables).await;
+                self.branch = if account.has_failed() { Branch::Ko } else { self.branch };
+                self.conclude(step, (visit.is_some(), &key), account, (&before, variables)).await
+            }
+        };
+        let mut outcome = account.outcome();
+        if self.branch == Branch::Ko {
+            outcome.status = eltra_repository::Status::Error;
+        }
+        let (name, times) = (step.name.value.clone(), Times { started, ended: Some(Utc::now()) });
+        self.previous = Some(eltra_repository::Step { name, outcome, times, tasks: Vec::new() }.into());
+        account
+    }
+
+    /// What came of it in an earlier attempt.
+    fn recall(&mut self, key: &str, variables: &mut Variables) -> Option<Account> {
+        let taken =
+            Done::recall(self.log, key).transpose()?.and_then(|done| variables.restore(&done.values).map(|()| done));
+        self.branch = taken.as_ref().map_or(Branch::Ko, |done| done.branch);
+        Some(taken.map_or_else(Account::failure, |Done { counts, warning, .. }| Account {
+            counts,
+            warnings: Vec::from_iter(warning.map(|text| Diagnostic::failed("earlier", text))),
+            errors: Vec::new(),
+        }))
+    }
+
+    /// Excuses a failure where the step says so, and leaves a checkpoint unless it stands.
+    async fn conclude(
+        &mut self,
+        step: &Step,
+        (is_kept, key): (bool, &str),
+        mut account: Account,
+        (before, after): (&Variables, &Variables),
+    ) -> Account {
+        if !step.fail_parent && step.ko != Next::Fail && !self.is_over(&account) {
+            account.warnings.splice(..0, account.errors.drain(..).collect::<Vec<_>>());
+        }
+        // A secret is never stored, so the step that sets one is taken again.
+        let sets_secret = after.changed_since(before).any(|(variable, _)| variable.secret);
+        let leads_to_fail =
+            matches!((self.branch, &step.action), (Branch::Else, Action::If { otherwise: Next::Fail, .. }))
+                || (self.branch == Branch::Ok && step.ok == Next::Fail && matches!(step.action, Action::If { .. }));
+        if is_kept && !account.has_failed() && !sets_secret && !leads_to_fail {
+            let values = after.changed_since(before).map(|(_, value)| value).collect();
+            let done = Done {
+                counts: account.counts,
+                warning: account.outcome().message,
+                branch: self.branch,
+                values,
+                ..Done::default()
+            };
+            if let Err(fault) = done.save(self.log, key).await {
+                self.branch = Branch::Ko;
+                account += Account::failure(fault);
+            }
+        }
+        account
+    }
+
     async fn take(&mut self, step: &Step, variables: &mut Variables) -> Account {
         match &step.action {
             Action::Run { source: Some(source), .. } => {
@@ -101,11 +198,28 @@ impl Walk<'_, '_> {
         let Some(spool) = read.spool else { return Ok(()) };
         // Two columns of one name are refused here.
         let columns = spool.variables(variables).map(|_| spool.columns.clone())?;
+        let (step_key, mut seen) = (self.log.key.clone(), std::collections::HashMap::new());
         for (row, number) in spool.into_rows()?.zip(1_u64..) {
             let (label, place) =
                 (format!("{}, row {number}", step.name.value), || format!("at row {number} of the source"));
             let row: Vec<_> = columns.iter().cloned().zip(row.map_err(|fault| fault.with_note(place()))?).collect();
-            *all += self.persist(step, &label, variables, &row).await.noted(place);
+            // A restart reads the source again, which may give the rows in another order.
+            let digest = eltra_plugins::digest(format!("{row:?}").as_bytes());
+            let alike =
+                seen.entry(u128::from_str_radix(&digest[digest.len() - 32..], 16).unwrap_or(0)).or_insert(0_u64);
+            *alike += 1;
+            let key = format!("{step_key}\n{digest} {alike}");
+            *all += match self.recall(&key, variables) {
+                Some(account) => account,
+                None => {
+                    let before = variables.clone();
+                    self.log.key.clone_from(&key);
+                    let account = self.persist(step, &label, variables, &row).await;
+                    let strict = Step { fail_parent: true, ..step.clone() };
+                    self.conclude(&strict, (true, &key), account, (&before, variables)).await
+                }
+            }
+            .noted(place);
             if all.has_failed() {
                 break;
             }

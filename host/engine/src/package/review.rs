@@ -28,6 +28,15 @@ impl Engine<'_> {
         faults.or(())
     }
 
+    /// The steps of a package, or those that a plan has as far as no server is asked.
+    pub(crate) fn outline(&self, object: &Object) -> Result<Option<Package>, Faults> {
+        Ok(match object {
+            Object::Package(package) => Some(package.clone()),
+            Object::Plan(plan) => Some(self.assemble(plan)?.outline()),
+            Object::Mapping(_) | Object::Procedure(_) => None,
+        })
+    }
+
     /// `are_all` is false where a row may bring more variables.
     async fn review(
         &self,
@@ -51,16 +60,23 @@ impl Engine<'_> {
             match &object {
                 Object::Mapping(_) if are_all => _ = faults.keep(self.jobs(name, &own, false).await),
                 Object::Procedure(procedure) => _ = faults.keep(self.check_procedure(procedure).await),
-                Object::Package(_) if trail.open.contains(name) || trail.open.len() == DEEPEST => {
+                Object::Mapping(_) => {}
+                _ if trail.open.contains(name)
+                    || trail.open.iter().filter(|name| !name.is_empty()).count() == DEEPEST =>
+                {
                     let how =
                         if trail.open.contains(name) { "in a circle".into() } else { format!("over {DEEPEST} deep") };
-                    let message = format!("packages run each other {how}: {}, {}", trail.open.join(", "), name.value);
+                    let names: Vec<&str> =
+                        trail.open.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
+                    let message = format!("packages run each other {how}: {}, {}", names.join(", "), name.value);
                     faults.push(Diagnostic::invalid("cycle", message).at(&name.span));
                 }
-                Object::Package(child) if !trail.done.contains(name) => {
-                    Box::pin(self.review(child, (&own, are_all), trail, faults)).await;
+                _ if trail.done.contains(name) => {}
+                _ => {
+                    if let Some(child) = faults.keep(self.outline(&object)).flatten() {
+                        Box::pin(self.review(&child, (&own, are_all), trail, faults)).await;
+                    }
                 }
-                _ => {}
             }
         }
         trail.done.extend(trail.open.pop());

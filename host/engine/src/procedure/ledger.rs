@@ -1,29 +1,84 @@
 //! What a procedure has done, and how much of it would outlast a failure.
 
+use eltra_project::Schema;
 use eltra_project::procedure::Count;
 use eltra_repository::Counts;
 
+use crate::Result;
+use crate::restart::Done;
+use crate::runner::Runner;
 use crate::servers::Link;
 
 #[derive(Default)]
 pub(super) struct Ledger {
     /// Each server that has been sent a statement since its last commit.
-    pub(super) pending: Vec<(Link, Counts)>,
+    pub(super) pending: Vec<Pending>,
+    /// The key of the running task.
+    pub(super) task: String,
+    /// The tasks that had nothing to commit. They count as done with the next commit.
+    pub(super) passed: Vec<String>,
     /// In words.
     pub(super) lasting: Vec<String>,
+    procedure: String,
+}
+
+#[derive(Clone)]
+pub(super) struct Pending {
+    pub(super) link: Link,
+    /// One that is there.
+    schema: Schema,
+    counts: Counts,
+    tasks: Vec<String>,
 }
 
 impl Ledger {
-    pub(super) fn add(&mut self, link: &Link, counts: Counts) {
-        match self.pending.iter_mut().find(|(own, _)| own == link) {
-            Some((_, sum)) => *sum += counts,
-            None => self.pending.push((link.clone(), counts)),
+    pub(super) fn new(procedure: &str) -> Self {
+        Self { procedure: procedure.into(), ..Self::default() }
+    }
+
+    pub(super) fn add(&mut self, link: &Link, schema: &Schema, counts: Counts) {
+        if !self.pending.iter().any(|own| own.link == *link) {
+            self.pending.push(Pending {
+                link: link.clone(),
+                schema: schema.clone(),
+                counts: Counts::default(),
+                tasks: Vec::new(),
+            });
+        }
+        for own in self.pending.iter_mut().filter(|own| own.link == *link) {
+            own.counts += counts;
+            own.tasks.extend((own.tasks.last() != Some(&self.task)).then(|| self.task.clone()));
         }
     }
 
-    /// Takes what is pending there.
-    pub(super) fn settle(&mut self, link: &Link) -> Counts {
-        self.pending.extract_if(.., |(own, _)| own == link).last().map(|(_, counts)| counts).unwrap_or_default()
+    pub(super) fn is_pending(&self, task: &String) -> bool {
+        self.pending.iter().any(|own| own.tasks.contains(task))
+    }
+
+    /// Commits what is pending there. Between tasks it is logged as one, and else the running task is not over with it.
+    pub(super) async fn commit(
+        &mut self,
+        runner: &mut Runner<'_, '_>,
+        link: &Link,
+        is_between_tasks: bool,
+    ) -> Result<()> {
+        let Some(Pending { schema, counts, tasks, .. }) = self.pending.extract_if(.., |own| own.link == *link).last()
+        else {
+            return if is_between_tasks { runner.commit_one(link).await } else { Ok(()) };
+        };
+        let (partly, mut tasks): (Vec<_>, Vec<_>) =
+            tasks.into_iter().partition(|task| self.is_pending(task) || (!is_between_tasks && *task == self.task));
+        tasks.append(&mut self.passed);
+        runner
+            .commit_for_good(
+                link,
+                &schema,
+                (&self.procedure, Done { counts, tasks, partly, ..Done::default() }),
+                is_between_tasks,
+            )
+            .await?;
+        runner.committed += counts;
+        Ok(())
     }
 
     pub(super) fn note(&mut self, lasting: String) {

@@ -7,8 +7,11 @@ use eltra_connector::Client;
 use eltra_project::procedure::Task;
 use eltra_project::{Diagnostic, Faults, Origin, Procedure, Variables};
 
+use eltra_repository::Counts;
+
 use self::ledger::Ledger;
 use self::task::TaskRun;
+use crate::restart::{Done, doubt};
 use crate::runner::{FATAL, Runner};
 use crate::session::Step;
 use crate::{Engine, Result};
@@ -48,11 +51,19 @@ impl Step for ProcedureRun<'_> {
 
     async fn run(&mut self, runner: &mut Runner<'_, '_>) -> Result<Option<Diagnostic>> {
         let mut warning = None;
-        for task in &self.procedure.tasks {
+        let (procedure, earlier) = (self.procedure, runner.recall(&self.procedure.name).await?);
+        earlier.iter().for_each(|done| runner.committed += done.counts);
+        for (position, task) in procedure.tasks.iter().enumerate() {
+            let namesakes = procedure.tasks[..position].iter().filter(|other| other.name == task.name).count();
+            let key = format!("{} {namesakes}", task.name);
             self.current = Some(&task.name);
+            if is_done(runner, &earlier, &key, task)? {
+                continue;
+            }
             if let Some(condition) = &task.when
                 && !runner.holds(condition, task.on.as_ref()).await?
             {
+                self.ledger.passed.push(key);
                 continue;
             }
             if !task.transaction {
@@ -60,7 +71,15 @@ impl Step for ProcedureRun<'_> {
                 runner.servers.close_all_but(None).await;
                 runner.go_on()?;
             }
-            let ignored = self.attempt(runner, task).await?;
+            self.ledger.task.clone_from(&key);
+            let (ignored, has_lasted) = self.attempt(runner, task).await?;
+            match has_lasted {
+                _ if self.ledger.is_pending(&key) => {}
+                Some(counts) => {
+                    runner.note_done(&procedure.name, &Done { counts, tasks: vec![key], ..Done::default() }).await?
+                }
+                None => self.ledger.passed.push(key),
+            }
             warning = warning.or(ignored.map(|fault| fault.with_note(format!("ignored, in task `{}`", task.name))));
             if task.commit || !task.transaction {
                 self.commit(runner, || format!("the tasks up to `{}` are committed", task.name)).await?;
@@ -89,20 +108,35 @@ impl Step for ProcedureRun<'_> {
     }
 }
 
+/// By an earlier attempt.
+fn is_done(runner: &Runner<'_, '_>, earlier: &[Done], key: &String, task: &Task) -> Result<bool> {
+    if earlier.iter().any(|done| done.tasks.contains(key)) {
+        return Ok(true);
+    }
+    let is_split = earlier.iter().any(|done| done.partly.contains(key));
+    let unknown = || doubt(&format!("all of task `{}`", task.name)).with_note("a part of it was");
+    if is_split { runner.engine.within.assumes_committed.ok_or_else(unknown) } else { Ok(false) }
+}
+
 impl<'p> ProcedureRun<'p> {
     pub(crate) fn new(procedure: &'p Procedure, variables: &'p Variables) -> Self {
-        Self { procedure, variables, current: None, ledger: Ledger::default() }
+        Self { procedure, variables, current: None, ledger: Ledger::new(&procedure.name) }
     }
 
-    /// Gives the failure that it ignored, having undone the task.
-    async fn attempt(&mut self, runner: &mut Runner<'_, '_>, task: &Task) -> Result<Option<Diagnostic>> {
+    /// Gives the failure that it ignored, having undone the task, and the counts of what it did with no commit of ours.
+    async fn attempt(
+        &mut self,
+        runner: &mut Runner<'_, '_>,
+        task: &Task,
+    ) -> Result<(Option<Diagnostic>, Option<Counts>)> {
         let saved = if task.ignore_errors { runner.servers.writers() } else { Vec::new() };
         for link in &saved {
             link.call(Client::savepoint).await?;
         }
         let (variables, pending, noted) =
             (runner.variables.clone(), self.ledger.pending.clone(), self.ledger.lasting.len());
-        let result = TaskRun::new(runner, task, &mut self.ledger).run().await;
+        let mut run = TaskRun::new(runner, task, &mut self.ledger);
+        let (result, lasted) = (run.run().await, run.lasted);
         let secrets = std::mem::replace(&mut runner.variables, variables).secrets();
         if !task.transaction {
             runner.servers.close_all_but(None).await;
@@ -115,19 +149,18 @@ impl<'p> ProcedureRun<'p> {
                 }
                 // A server that has committed meanwhile is no longer among the pending.
                 let still = std::mem::replace(&mut self.ledger.pending, pending);
-                self.ledger.pending.retain(|(link, _)| still.iter().any(|(own, _)| own == link));
+                self.ledger.pending.retain(|old| still.iter().any(|own| own.link == old.link));
                 let fault = self.ledger.lasting[noted..].iter().fold(fault, Diagnostic::with_note);
-                runner.excuse(&fault).await.map(|()| Some(fault))
+                runner.excuse(&fault).await.map(|()| (Some(fault), lasted))
             }
-            result => result.map(|()| None),
+            result => result.map(|()| (None, lasted)),
         }
     }
 
     /// One server after another. `lasting` says what a later failure would leave.
     async fn commit(&mut self, runner: &mut Runner<'_, '_>, lasting: impl Fn() -> String) -> Result<()> {
         for link in runner.servers.writers() {
-            runner.commit_one(&link).await?;
-            runner.committed += self.ledger.settle(&link);
+            self.ledger.commit(runner, &link, true).await?;
             self.ledger.note(format!("its work on server `{}` is committed", link.server()));
         }
         if !self.ledger.lasting.is_empty() {

@@ -2,7 +2,8 @@
 
 use eltra_compiler::Statement;
 use eltra_project::procedure::Task;
-use eltra_project::{Context, Diagnostic, Keeper, Kind, Origin, Sequence};
+use eltra_project::{Context, Diagnostic, Keeper, Kind, Origin, Schema, Sequence};
+use eltra_repository::Counts;
 use eltra_sql::{Fragment, Sql, Value, fact};
 
 use super::ledger::{Ledger, counted};
@@ -21,6 +22,10 @@ pub(super) struct TaskRun<'t, 'r, 'a> {
     runner: &'t mut Runner<'r, 'a>,
     task: &'t Task,
     ledger: &'t mut Ledger,
+    /// Where its statements go, once they are prepared.
+    schema: Option<Schema>,
+    /// The counts of what it has done that no rollback undoes, if there is any.
+    pub(super) lasted: Option<Counts>,
 }
 
 /// The source's rows, each with the numbers that it draws after its columns.
@@ -33,7 +38,7 @@ struct Driver {
 
 impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
     pub(super) fn new(runner: &'t mut Runner<'r, 'a>, task: &'t Task, ledger: &'t mut Ledger) -> Self {
-        Self { runner, task, ledger }
+        Self { runner, task, ledger, schema: None, lasted: None }
     }
 
     /// Leaves the runner's variables altered.
@@ -66,7 +71,7 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
     async fn use_tool(&mut self, logged_as: Option<&str>) -> Result<u64> {
         let (scope, is_pending) = (self.scope(), !self.ledger.pending.is_empty());
         let rows = self.runner.run_tool(&self.task.command, scope, logged_as, is_pending).await?;
-        self.runner.committed += counted(self.task.count, rows);
+        self.count_lasting(rows);
         self.ledger.note(format!("what the tool of task `{}` did stays", self.task.name));
         Ok(rows)
     }
@@ -178,6 +183,7 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
         let (text, runner) = (self.runner.expand(&self.task.command, scope).await?, &mut *self.runner);
         let access = if self.task.transaction || runner.is_simulation() { runner.access() } else { Access::Autocommit };
         let link = runner.servers.of(context.schema_at(on)?, access).await?;
+        self.schema = Some(context.schema_at(on)?.clone());
         if !link.runs_sql() {
             let fault = Diagnostic::invalid("no-sql", format!("the server of `{}` runs no SQL", on.value));
             return Err(fault.at(&on.span).with_fix("write to files with a mapping"));
@@ -212,15 +218,30 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
         let commits = statement.may_define && !link.technology().facts.has(fact::TRANSACTIONAL_DDL);
         // Noted first, since a cancellation may come before the answer.
         if commits || !self.task.transaction {
-            self.runner.committed += self.ledger.settle(link);
+            // What the server would commit by itself gets a receipt this way.
+            if self.ledger.pending.iter().any(|own| own.link == *link) {
+                self.ledger.commit(self.runner, link, false).await?;
+                link.call(eltra_connector::Client::begin).await?;
+                self.runner.go_on()?;
+            }
             self.ledger.note(format!("server `{}` commits by itself in task `{}`", link.server(), self.task.name));
         }
         let rows = link.call(async |client| client.execute(text).await).await?;
-        match self.task.transaction {
-            true => self.ledger.add(link, counted(self.task.count, rows)),
-            false => self.runner.committed += counted(self.task.count, rows),
+        if commits || !self.task.transaction || !link.has_transactions() {
+            self.count_lasting(rows)
+        } else {
+            self.count_pending(link, rows)
         }
         Ok(rows)
+    }
+
+    fn count_lasting(&mut self, rows: u64) {
+        self.runner.committed += counted(self.task.count, rows);
+        *self.lasted.get_or_insert_default() += counted(self.task.count, rows);
+    }
+
+    fn count_pending(&mut self, link: &Link, rows: u64) {
+        self.schema.iter().for_each(|schema| self.ledger.add(link, schema, counted(self.task.count, rows)));
     }
 
     /// `row_of` tells the source's row by a statement's position.
@@ -233,7 +254,7 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
             Some(row) => in_rows(link.fault(error), row, row),
             None => link.fault(error),
         })?;
-        self.ledger.add(link, counted(self.task.count, rows));
+        self.count_pending(link, rows);
         Ok(rows)
     }
 

@@ -155,8 +155,12 @@ impl<'r, 'a> Runner<'r, 'a> {
         if let Mode::Run(log) = &self.mode { Some(log.repository) } else { None }
     }
 
+    pub(crate) fn log(&self) -> Option<&SessionLog<'a>> {
+        if let Mode::Run(log) = &self.mode { Some(log) } else { None }
+    }
+
     pub(crate) fn session(&self) -> Option<&Session> {
-        if let Mode::Run(log) = &self.mode { Some(&log.session) } else { None }
+        self.log().map(|log| &log.session)
     }
 
     pub(crate) async fn commit(&mut self, link: &Link) -> Result<()> {
@@ -170,14 +174,18 @@ impl<'r, 'a> Runner<'r, 'a> {
 
     pub(crate) async fn commit_one(&mut self, link: &Link) -> Result<()> {
         if self.start(COMMIT_TASK, "commit".into()).await? {
-            self.committing.set(true);
-            let doubt =
-                |fault: Diagnostic| if fault.code == "connection" { fault.with_origin(Origin::InDoubt) } else { fault };
-            link.call(Client::commit).await.map_err(doubt)?;
+            self.commit_unlogged(link).await?;
             // The log is written again when the step ends, and it is too late to fail.
             self.end(None, None).await.ok();
         }
         Ok(())
+    }
+
+    pub(crate) async fn commit_unlogged(&mut self, link: &Link) -> Result<()> {
+        self.committing.set(true);
+        let doubt =
+            |fault: Diagnostic| if fault.code == "connection" { fault.with_origin(Origin::InDoubt) } else { fault };
+        link.call(Client::commit).await.map_err(doubt)
     }
 
     /// After a commit that more work follows, the run can be cancelled again.

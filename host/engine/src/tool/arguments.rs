@@ -22,7 +22,9 @@ fn given<'l>(line: &'l ToolLine, tool: &'l Tool) -> impl Iterator<Item = (&'l st
 }
 
 fn parameter<'t>(tool: &'t Tool, name: &str) -> Result<&'t Parameter> {
-    tool.parameters.iter().find(|parameter| parameter.name == name).ok_or_else(|| {
+    let is_it =
+        |parameter: &&Parameter| parameter.name == name || (parameter.name == Tool::VARIABLES && name.contains('.'));
+    tool.parameters.iter().find(is_it).ok_or_else(|| {
         invalid(format!("{} has no parameter -{name}", tool.name))
             .suggesting(name, tool.parameters.iter().map(|parameter| &parameter.name))
     })

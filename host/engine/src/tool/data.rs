@@ -59,8 +59,12 @@ impl Host<'_> {
     }
 
     /// Its `family`, the time `since` which to look, and the logical schemas that are `targets` of mappings.
-    pub(super) async fn describe_session(&self, since: Option<&str>) -> Result<Attributes> {
-        let (session, repository) = self.session.ok_or_else(|| Diagnostic::failed("tool", "no session is running"))?;
+    pub(super) async fn describe_session(
+        &self,
+        log: &eltra_repository::SessionLog<'_>,
+        since: Option<&str>,
+    ) -> Result<Attributes> {
+        let (session, repository) = (&log.session, log.repository);
         let engine = self.engine;
         let started = timestamp(chrono::SubsecRound::trunc_subsecs(session.times.started, 0).naive_utc());
         let since: Value = since

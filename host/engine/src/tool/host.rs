@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use eltra_plugin::{Attributes, attributes};
 use eltra_plugins::LOCK_FILE;
 use eltra_project::{Context, Diagnostic, Grant, Located, SETTINGS_FILE, Span, Variables, redact};
-use eltra_repository::{Repository, Session};
+use eltra_repository::SessionLog;
 use eltra_system::{Access, Batch, Exchange, Fenced, Mail, Remote, Script};
 
 use crate::modules::Grantee;
@@ -29,7 +29,7 @@ const PRIVATE: [&str; 11] = [
 
 pub(super) struct Host<'h> {
     pub(super) engine: &'h Engine<'h>,
-    pub(super) session: Option<(&'h Session, &'h Repository)>,
+    pub(super) log: Option<&'h SessionLog<'h>>,
     /// For the addresses of servers.
     all_variables: &'h Variables,
     /// With only those secrets that the tool's line names.
@@ -65,12 +65,11 @@ impl<'h> Host<'h> {
         let (all, mut variables) = (&runner.variables, runner.variables.clone());
         // A stranger's tool could have a secret put into a query, and read it back.
         variables.keep_only_secrets(&all.named_in(line).filter(|_| grantees.is_empty()).collect::<Vec<_>>());
-        let (engine, session, mut context) =
-            (runner.engine, runner.session().zip(runner.repository()), runner.engine.context.clone());
+        let (engine, log, mut context) = (runner.engine, runner.log(), runner.engine.context.clone());
         context.schemas.retain(|schema| grantees.iter().all(|grantee| grantee.may_use(schema).is_ok()));
         Self {
             engine,
-            session,
+            log,
             all_variables: all,
             variables,
             span: &line.span,
@@ -128,7 +127,7 @@ impl<'h> Host<'h> {
                 };
                 carried.map(counted).map_err(refused)
             }
-            "sessions.describe" => self.describe_session(arguments.text("since")).await,
+            _ if capability.starts_with("sessions.") => self.on_sessions(capability, arguments).await,
             "sql.tables" => self.tables(text("schema"), text("mask"), arguments.is_on("work")).await,
             "sql.rows" => self.rows(text("schema"), text("query"), arguments.count("most").unwrap_or(1)).await,
             "sql.describe" => self.describe(arguments).await,
@@ -155,8 +154,10 @@ impl<'h> Host<'h> {
     fn usual_access(&self) -> Result<Access> {
         let (engine, settings) = (self.engine, &self.engine.project.settings);
         let (mut folders, mut hidden) = (settings.folders.clone(), PRIVATE.map(String::from).to_vec());
-        for address in
-            settings.server_names().flat_map(|name| settings.address(name, self.all_variables, &engine.environment))
+        for address in settings
+            .server_names()
+            .flat_map(|name| settings.address(name, self.all_variables, &engine.environment))
+            .chain(settings.repository.iter().flat_map(|server| server.address(&engine.environment)))
         {
             let rest = &address.url[address.scheme.len() + 1..];
             let path = rest.strip_prefix("//").unwrap_or(rest).to_owned();

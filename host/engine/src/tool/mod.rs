@@ -3,6 +3,7 @@
 mod arguments;
 mod data;
 mod host;
+mod sessions;
 mod template;
 mod unload;
 
@@ -177,6 +178,6 @@ impl Engine<'_> {
         self.check_tool(&line).await?;
         let step = ToolStep { line: &line, variables: &self.variables };
         let name = step.name().to_owned();
-        self.run_session(&name, vec![step], repository).await
+        self.as_root(repository, async |engine| engine.run_session(&name, vec![step], repository).await).await
     }
 }

@@ -138,6 +138,7 @@ impl Runner<'_, '_> {
             ("getPrevStepLog", [key]) => {
                 let step = self
                     .engine
+                    .within
                     .previous
                     .as_ref()
                     .ok_or_else(|| Diagnostic::invalid("template", "no step came before this one"))?;

@@ -23,6 +23,26 @@ impl Variables {
         Ok(())
     }
 
+    /// The declared ones whose values are not those in `earlier`. Each is as text, and NULL is `None`.
+    pub fn changed_since(&self, earlier: &Self) -> impl Iterator<Item = (&Variable, (String, Option<String>))> {
+        self.0.iter().filter_map(|(name, variable)| {
+            let is_new =
+                variable.role == Role::Declared && earlier.get(name).is_none_or(|old| old.value != variable.value);
+            let value = variable.value.as_ref().filter(|_| is_new)?;
+            Some((variable, (name.clone(), (*value != Value::Null).then(|| value.to_string()))))
+        })
+    }
+
+    /// Takes such values back, but for any that is no longer declared.
+    pub fn restore(&mut self, values: &[(String, Option<String>)]) -> Result<(), Diagnostic> {
+        for (name, text) in values {
+            if self.is_declared(name) {
+                self.receive(name, &text.clone().map_or(Value::Null, Value::Text))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Applies an entry of `set` or `with`, whose own references are to `from`.
     pub fn apply(&mut self, Setting { name, value: written }: &Setting, from: &Self) -> Result<(), Diagnostic> {
         let target = self.declared(name).map_err(|unknown| unknown.at(&name.span))?;

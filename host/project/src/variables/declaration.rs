@@ -85,16 +85,57 @@ impl Declaration {
         default: Located<Literal>,
         settings: &Settings,
     ) -> Result<(), Diagnostic> {
-        if let Some(context) = &context {
-            settings.named_context(context).map_err(|unknown| unknown.at(&context.span))?;
-        }
+        let context =
+            context.map(|name| settings.named_context(&name).map_err(|unknown| unknown.at(&name.span))).transpose()?;
         let Literal::Value(value) = &default.value else { return Err(default.mistyped("default", "one value")) };
         let text = Located { value: value.to_string(), span: default.span };
         if !self.secret {
             self.value(&text)?;
         }
-        self.defaults.push((context.map(|context| context.value), text));
+        self.defaults.push((context.map(|context| context.name.clone()), text));
         Ok(())
+    }
+
+    /// Whether a default is the secret itself, and does not only say where that is.
+    pub fn spells_secret(&self) -> bool {
+        self.defaults.iter().any(|(_, text)| self.secret && !is_reference(text))
+    }
+
+    /// As eltra.toml would have it, less any secret.
+    pub(crate) fn frozen(&self) -> toml::Table {
+        let defaults = self.defaults.iter().filter(|(_, text)| !self.secret || is_reference(text));
+        let default = match defaults.clone().next() {
+            Some((None, text)) => Some(text.as_str().into()),
+            Some(_) => Some(toml::Value::Table(
+                defaults.filter_map(|(context, text)| Some((context.clone()?, text.as_str().into()))).collect(),
+            )),
+            None => None,
+        };
+        let keys = [
+            ("type", Some(self.kind.word().into())),
+            ("default", default),
+            ("secret", self.secret.then_some(true.into())),
+            ("on", self.refresh.as_ref().map(|query| query.on.as_str().into())),
+            ("refresh", self.refresh.as_ref().map(|query| query.sql.as_str().into())),
+            ("history", self.history.map(|history| if history == History::All { "all" } else { "latest" }.into())),
+        ];
+        keys.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()
+    }
+
+    /// A scenario's, given the site's own of that name. A secret is the site's to give, and any other default only if the
+    /// scenario has none.
+    pub(crate) fn over(mut self, site: Option<Self>) -> Self {
+        match site {
+            Some(site) if site.secret => site,
+            Some(mut site) if self.secret => {
+                site.defaults.append(&mut self.defaults);
+                Self { defaults: site.defaults, ..self }
+            }
+            site => {
+                self.defaults.extend(site.into_iter().flat_map(|site| site.defaults));
+                self
+            }
+        }
     }
 
     /// With its default in `context`.
@@ -112,4 +153,9 @@ impl Declaration {
     fn value(&self, text: &Located<String>) -> Result<Value, Diagnostic> {
         self.kind.parse(text).map_err(|expected| mistyped(&self.name, expected).at(&text.span))
     }
+}
+
+/// To the environment, and nothing else.
+fn is_reference(text: &str) -> bool {
+    text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')).is_some_and(Name::is_plain)
 }
