@@ -47,9 +47,9 @@ fn list(host: &dyn Host, (schema, table): (&str, &Table), wanted: &Sql, text: &m
     for row in answer.lists("row") {
         let fields = || columns.iter().map(|name| name.to_lowercase()).zip(row);
         let field = |wanted: &str| fields().find(|(name, _)| name == wanted).map_or("", |(_, value)| value);
-        let own = fields()
-            .filter(|(name, _)| !name.starts_with("odi_") && !name.starts_with("eltra_"))
-            .map(|(name, value)| format!("{name} = {value:?}"));
+        let own = fields().filter(|(name, _)| !name.starts_with("odi_") && !name.starts_with("eltra_")).map(
+            |(name, value)| if value == "NULL" { format!("{name} = NULL") } else { format!("{name} = {value:?}") },
+        );
         let (origin, why) = (field("odi_origin"), field("odi_err_mess").escape_debug());
         _ = writeln!(text, "  in {origin}: {why}: {}", own.collect::<Vec<_>>().join(", "));
     }

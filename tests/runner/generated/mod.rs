@@ -4,6 +4,7 @@ mod awkward;
 mod filters;
 mod guides;
 mod histories;
+mod kills;
 mod tpch;
 
 use fastrand::Rng;
@@ -16,6 +17,7 @@ pub(crate) fn cases() -> Vec<(String, String)> {
         ("scd2", histories::scd2(&mut Rng::with_seed(seed))),
         ("push-down", filters::case(&mut Rng::with_seed(seed))),
         ("awkward-text", awkward::case(&mut Rng::with_seed(seed))),
+        ("kills", kills::case(&mut Rng::with_seed(seed))),
         ("tpch", tpch::case()),
         ("plugin-guide", guides::plugins()),
         ("connector-guide", guides::connectors()),

@@ -23,6 +23,16 @@ impl Bench {
         let insert = format!("insert into orders select o_orderkey, {COMPARED} from delta where tid is null");
         let mut contenders = vec![self.eltra_on_orders("ikm = 'merge'", "")?, self.best_sql("", &update, &insert)];
         contenders.extend(self.ingestr_on_orders("merge"));
+        let model = format!(
+            "{{{{ config(materialized='incremental', incremental_strategy='merge', unique_key='o_orderkey') }}}}
+             select s.* from new_orders s left join {{{{ this }}}} t on s.o_orderkey = t.o_orderkey
+             where t.o_orderkey is null or ({}) is distinct from ({})",
+            of("s"),
+            of("t")
+        );
+        contenders.extend(
+            self.dbt(&[("models/orders.sql".into(), model)], &["run"])?.map(|dbt| dbt.named("dbt, filtered by hand")),
+        );
         self.orders_job(
             "create table orders as table old_orders; alter table orders add primary key (o_orderkey)",
             "",

@@ -12,15 +12,20 @@ use wait4::Wait4;
 
 use crate::succeed;
 
-/// The last release whose package holds the program itself.
-pub(super) const INGESTR: &[&str] = &["ingestr==1.1.22"];
-/// The extensions are DuckDB's own files in a third party's wheels. DuckDB checks their signatures.
-pub(super) const DUCKDB: &[&str] =
-    &["duckdb==1.5.5", "duckdb-extension-postgres-scanner==1.5.5", "duckdb-extension-excel==1.5.5"];
-pub(super) const DLT: &[&str] =
-    &["dlt[postgres,parquet]==1.31.0", "sqlalchemy==2.1.10", "connectorx==0.4.6", "pyarrow==27.0.0"];
+/// Each with its packages.
+pub(super) const PEERS: [(&str, &[&str]); 4] = [
+    // The last release whose package holds the program itself.
+    ("ingestr", &["ingestr==1.1.22"]),
+    // The extensions are DuckDB's own files in a third party's wheels. DuckDB checks their signatures.
+    ("duckdb", &["duckdb==1.5.5", "duckdb-extension-postgres-scanner==1.5.5", "duckdb-extension-excel==1.5.5"]),
+    ("dlt", &["dlt[postgres,parquet]==1.31.0", "sqlalchemy==2.1.10", "connectorx==0.4.6", "pyarrow==27.0.0"]),
+    // Later ones download a part of themselves.
+    ("dbt", &["dbt-postgres==1.11.0", "dbt-core==1.11.17"]),
+];
 
-const ENVIRONMENT: [(&str, &str); 5] = [
+const ENVIRONMENT: [(&str, &str); 7] = [
+    ("DBT_SEND_ANONYMOUS_USAGE_STATS", "false"),
+    ("DBT_VERSION_CHECK", "false"),
     ("DO_NOT_TRACK", "1"),
     ("DISABLE_TELEMETRY", "true"),
     ("INGESTR_DISABLE_TELEMETRY", "true"),

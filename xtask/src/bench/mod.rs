@@ -5,6 +5,7 @@ mod contender;
 mod data;
 mod formats;
 mod loads;
+mod projects;
 mod stage;
 mod steps;
 
@@ -22,7 +23,7 @@ use crate::{cargo, succeed};
 
 type Prepare = fn(&Bench) -> Result<Job>;
 
-const JOBS: [(&str, Prepare); 25] = [
+const JOBS: [(&str, Prepare); 28] = [
     ("CSV to PostgreSQL", |bench| bench.csv_to_postgres("lineitem")),
     ("14 rows to PostgreSQL", |bench| bench.csv_to_postgres("few")),
     ("CSV to SQLite", Bench::csv_to_sqlite),
@@ -48,6 +49,9 @@ const JOBS: [(&str, Prepare); 25] = [
     ("OdiSqlUnload", Bench::unload_by_tool),
     ("100,000 driven inserts", Bench::driven_inserts),
     ("10,000 steps", Bench::long_loop),
+    ("Check 1,000 mappings", Bench::check_many),
+    ("A plan of 200 small mappings", Bench::run_many),
+    ("List 100,000 sessions", Bench::list_sessions),
 ];
 
 /// A job that is quicker than this is timed more often, since noise is more of it.
@@ -58,7 +62,7 @@ const BRIEF_ROUNDS: usize = 21;
 pub(crate) struct Options {
     /// Run only the jobs whose names hold one of these
     jobs: Vec<String>,
-    /// Also time ingestr, DuckDB and dlt, which are installed from their packages, with their telemetry off
+    /// Also time ingestr, dlt, dbt and DuckDB, which are installed from their packages, with their telemetry off
     #[arg(long)]
     peers: bool,
     /// TPC-H scale factor; 0.3 gives 1.8 million line items
@@ -112,10 +116,9 @@ impl Job {
     /// Each contender's median run. They take turns, so that a slow minute of the machine's hits them all.
     fn time(&self, rounds: usize) -> Result<Vec<Measure>> {
         let mut runs: Vec<Vec<Measure>> = vec![Vec::new(); self.contenders.len()];
-        while runs[0].len()
-            < if runs[0].first().is_some_and(|first| first.wall < BRIEF) { BRIEF_ROUNDS } else { rounds }
-        {
-            for (contender, runs) in self.contenders.iter().zip(&mut runs) {
+        for round in 0..BRIEF_ROUNDS.max(rounds) {
+            let is_due = |runs: &[Measure]| round < rounds || runs[0].wall < BRIEF;
+            for (contender, runs) in self.contenders.iter().zip(&mut runs).filter(|(_, runs)| is_due(runs)) {
                 self.reset.iter().try_for_each(|statements| query(&self.database, statements).map(drop))?;
                 if let Some(folder) = &self.output {
                     fs::remove_dir_all(folder).ok();

@@ -1,5 +1,6 @@
 //! The servers, the data and the programs that the jobs share.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +9,7 @@ use eltra_test_servers::{Postgres, Purpose, find_program, query};
 use tempfile::TempDir;
 
 use super::Options;
-use super::contender::{Contender, DLT, DUCKDB, INGESTR, install};
+use super::contender::{Contender, PEERS, install};
 use super::data::{self, LINEITEM};
 use crate::install::POSTGRES;
 use crate::root;
@@ -21,24 +22,8 @@ pub(super) struct Bench {
     data: PathBuf,
     project: TempDir,
     pub(super) psql: PathBuf,
-    peers: Option<Peers>,
-}
-
-/// The folder of programs of each.
-struct Peers {
-    ingestr: PathBuf,
-    duckdb: PathBuf,
-    dlt: PathBuf,
-}
-
-impl Peers {
-    fn install() -> Result<Self> {
-        Ok(Self {
-            ingestr: install("ingestr", INGESTR)?,
-            duckdb: install("duckdb", DUCKDB)?,
-            dlt: install("dlt", DLT)?,
-        })
-    }
+    /// The folder of programs of each that takes part.
+    peers: HashMap<&'static str, PathBuf>,
 }
 
 /// It may give rows in any order, which is its quickest.
@@ -52,6 +37,7 @@ impl Bench {
     pub(super) fn start(options: &Options) -> Result<Self> {
         POSTGRES.find_or_install()?;
         let postgres = Postgres::start(Purpose::Benchmarks)?;
+        let peers = PEERS.into_iter().filter(|_| options.peers);
         let bench = Self {
             source: postgres.create_database("source")?,
             target: postgres.create_database("target")?,
@@ -59,7 +45,7 @@ impl Bench {
             data: data::folder(options.scale)?,
             project: tempfile::tempdir()?,
             psql: find_program("psql").context("psql is not installed")?,
-            peers: options.peers.then(Peers::install).transpose()?,
+            peers: peers.map(|(name, packages)| Ok((name, install(name, packages)?))).collect::<Result<_>>()?,
         };
         for table in ["lineitem", "few"] {
             query(&bench.source, &format!("create table {table} ({LINEITEM})"))?;
@@ -83,11 +69,7 @@ impl Bench {
         header: &str,
         select: &str,
     ) -> Result<Contender> {
-        fs::create_dir_all(self.scratch("mappings"))?;
-        fs::write(
-            self.scratch(&format!("mappings/{name}.sql")),
-            format!("/*\ntarget = '{target}'\n{header}\n*/\n{select}"),
-        )?;
+        self.write(&format!("mappings/{name}.sql"), &format!("/*\ntarget = '{target}'\n{header}\n*/\n{select}"))?;
         self.run(name, urls)
     }
 
@@ -97,8 +79,26 @@ impl Bench {
         let settings =
             servers.map(|(name, url)| format!("servers.{name}.url = '{url}'\ncontexts.bench.{name} = '{name}'\n"));
         fs::write(self.scratch("eltra.toml"), settings.concat())?;
+        Ok(self.in_project("", &["run", name]))
+    }
+
+    pub(super) fn in_project(&self, project: &str, arguments: &[&str]) -> Contender {
         let built = std::env::var_os("CARGO_TARGET_DIR").map_or(root().join("target"), PathBuf::from);
-        Ok(Contender::new("Eltra", &built.join("release/eltra"), ["run", name, "--project", &self.scratch("")]))
+        Contender::new(
+            "Eltra",
+            &built.join("release/eltra"),
+            [arguments, &["--project", &self.scratch(project)]].concat(),
+        )
+    }
+
+    pub(super) fn peer(&self, name: &str, program: &str) -> Option<PathBuf> {
+        Some(self.peers.get(name)?.join(program))
+    }
+
+    pub(super) fn write(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.project.path().join(name);
+        path.parent().into_iter().try_for_each(fs::create_dir_all)?;
+        Ok(fs::write(path, text)?)
     }
 
     pub(super) fn psql(&self, name: &'static str, url: &str, commands: &[&str]) -> Contender {
@@ -116,24 +116,20 @@ impl Bench {
         let (target, to) = (format!("{}?sslmode=disable", self.target), format!("public.{to}"));
         let quiet = ["ingest", "--yes", "--progress", "log", "--no-load-timestamp"];
         let places = ["--source-uri", source, "--source-table", from, "--dest-uri", &target, "--dest-table", &to];
-        Some(Contender::new(
-            "ingestr",
-            &self.peers.as_ref()?.ingestr.join("ingestr"),
-            [&quiet[..], &places, more].concat(),
-        ))
+        Some(Contender::new("ingestr", &self.peer("ingestr", "ingestr")?, [&quiet[..], &places, more].concat()))
     }
 
     /// The database at the URL is `pg` to the statement.
     pub(super) fn duckdb(&self, url: &str, statement: &str) -> Option<Contender> {
         let script = format!("attach '{url}' as pg (type postgres); {statement}");
-        Some(Contender::new("DuckDB", &self.peers.as_ref()?.duckdb.join("python"), ["-c", RUN_DUCKDB, &script]))
+        Some(Contender::new("DuckDB", &self.peer("duckdb", "python")?, ["-c", RUN_DUCKDB, &script]))
     }
 
     pub(super) fn dlt(&self, script: &str, arguments: &[&str]) -> Option<Contender> {
         let arguments = arguments.iter().map(|argument| argument.replace("postgres://", "postgresql://"));
         Some(Contender::new(
             "dlt",
-            &self.peers.as_ref()?.dlt.join("python"),
+            &self.peer("dlt", "python")?,
             ["-c".into(), script.into()].into_iter().chain(arguments),
         ))
     }

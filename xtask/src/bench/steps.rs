@@ -64,9 +64,8 @@ impl Bench {
 
     /// `path` is that of a procedure or a package, with no extension.
     fn object(&self, path: &str, text: &str) -> Result<Contender> {
-        let (folder, name) = path.split_once('/').unwrap_or_default();
-        fs::create_dir_all(self.scratch(folder))?;
-        fs::write(self.scratch(&format!("{path}.toml")), text)?;
+        let (_, name) = path.split_once('/').unwrap_or_default();
+        self.write(&format!("{path}.toml"), text)?;
         self.run(name, (&self.source, &self.target))
     }
 }

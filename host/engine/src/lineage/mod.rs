@@ -91,7 +91,7 @@ impl Engine<'_> {
     pub async fn lineage(&self, subject: Option<&str>, is_online: bool) -> Result<Lineage, Faults> {
         let mut flows = self.flows()?;
         if is_online {
-            flows = self.expand(flows, |_| true).await.0;
+            flows = self.expand(flows, |_, _| true).await.0;
         }
         let (selects, mut edges) = (self.selects(&flows)?, BTreeSet::new());
         for Select { via, target, text, variables, home } in &selects {

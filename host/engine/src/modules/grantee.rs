@@ -14,8 +14,6 @@ pub(crate) struct Grantee {
     pub(crate) grants: Vec<Grant>,
     /// The databases of the mapping that chose its module.
     servers: Vec<String>,
-    /// Whether it came with a scenario, and so is not installed here.
-    is_frozen: bool,
 }
 
 impl Grantee {
@@ -26,13 +24,7 @@ impl Grantee {
             schema.server.address(&engine.environment).is_ok_and(|address| address.scheme != "file")
         };
         let servers = schemas.iter().filter(is_database).map(|schema| schema.server.name.clone()).collect();
-        Self {
-            grants: engine.project.settings.grants_of(&name).into(),
-            name,
-            version,
-            servers,
-            is_frozen: engine.project.is_frozen,
-        }
+        Self { grants: engine.project.settings.grants_of(&name).into(), name, version, servers }
     }
 
     pub(crate) fn is_installed(&self) -> bool {
@@ -45,14 +37,7 @@ impl Grantee {
     }
 
     pub(crate) fn refusal(&self, wanted: &Grant, deed: &str) -> Diagnostic {
-        let (name, fault) = (&self.name, wanted.missing(&self.name, deed));
-        match self.is_frozen {
-            true => fault.with_fix(format!(
-                "if you trust it, add `{name} = [\"{wanted}\"]` under `[grants]` in eltra.toml, as `{}` would",
-                wanted.flag()
-            )),
-            false => fault,
-        }
+        wanted.missing(&self.name, deed)
     }
 
     pub(crate) fn may_use(&self, schema: &Schema) -> Result<()> {

@@ -103,12 +103,16 @@ impl<'w, 'r> Walk<'w, 'r> {
     pub(crate) async fn visit(&mut self, step: &Step, visit: Option<u64>, variables: &mut Variables) -> Account {
         let started = Utc::now();
         let number = visit.map_or_else(|| started.to_rfc3339(), |visit| visit.to_string());
-        let key = format!("{}\n{}\n{number}", step.name.value, step.object().map_or("", |object| object));
+        let (name, object) = (step.name.as_str(), step.object().map_or("", |object| object));
+        let key = format!("{name}\n{object}\n{number}");
+        // A plan may take a `for_each` mapping whole in one attempt, and table by table in the next.
+        let whole =
+            object.split_once('/').filter(|_| name == object).map(|(file, _)| format!("{file}\n{file}\n{number}"));
         let account = match self.recall(&key, variables) {
             Some(account) => account,
             None => {
                 let before = variables.clone();
-                (self.log.key, self.branch) = (key.clone(), Branch::Ok);
+                (self.log.key, self.branch) = (whole.unwrap_or_else(|| key.clone()), Branch::Ok);
                 let account = self.take(step, variables).await;
                 self.branch = if account.has_failed() { Branch::Ko } else { self.branch };
                 self.conclude(step, (visit.is_some(), &key), account, (&before, variables)).await

@@ -88,28 +88,34 @@ impl Engine<'_> {
     pub(crate) async fn assemble_online(&self, plan: &Plan) -> Result<Assembly, Faults> {
         let flows = self.flows()?;
         let draft = self.assemble_from(plan, &flows)?;
-        let is_found = |flow: &Flow| {
+        let taken: BTreeSet<&str> =
+            draft.nodes.iter().filter_map(|node| Some(node.written.step.object()?.as_str())).collect();
+        let is_taken = |flow: &&Flow| taken.contains(flow.name.as_str());
+        let written: Vec<Key> = flows.iter().filter(is_taken).flat_map(|flow| flow.writes.clone()).collect();
+        // One stays whole if a step names it, or if others may yet make some of its tables.
+        let can_be_split = |flow: &Flow, pattern: &Key| {
             let runs_it = |step: &PlanStep| step.step.object().is_some_and(|object| object.value == flow.name.value);
-            draft.nodes.iter().any(|node| runs_it(&node.written)) && !plan.steps.iter().any(runs_it)
+            is_taken(&flow)
+                && !plan.steps.iter().any(runs_it)
+                && !written.iter().any(|key| key.meets(pattern) && !flow.writes.contains(key))
         };
-        match self.expand(flows, is_found).await {
+        match self.expand(flows, can_be_split).await {
             (flows, true) => self.assemble_from(plan, &flows),
             (_, false) => Ok(draft),
         }
     }
 
     /// Puts a flow for each table in place of each wanted `for_each`, and says whether it did. One stays whole if its tables
-    /// cannot be listed, or if other flows may yet make some.
-    pub(crate) async fn expand(&self, flows: Vec<Flow>, is_wanted: impl Fn(&Flow) -> bool) -> (Vec<Flow>, bool) {
-        let written: Vec<Key> = flows.iter().flat_map(|flow| flow.writes.clone()).collect();
+    /// cannot be listed.
+    pub(crate) async fn expand(&self, flows: Vec<Flow>, is_wanted: impl Fn(&Flow, &Key) -> bool) -> (Vec<Flow>, bool) {
         let (mut all, mut has_changed, usual) = (Vec::new(), false, self.sketched(None));
         for flow in flows {
             let pattern =
                 flow.mapping().and_then(|mapping| mapping.for_each.as_ref()).map(|text| Key(text.to_lowercase()));
-            let is_settled = pattern
-                .is_some_and(|pattern| !written.iter().any(|key| key.meets(&pattern) && !flow.writes.contains(key)));
-            let jobs =
-                if is_settled && is_wanted(&flow) { self.jobs(&flow.name, &usual, true).await.ok() } else { None };
+            let jobs = match pattern {
+                Some(pattern) if is_wanted(&flow, &pattern) => self.jobs(&flow.name, &usual, true).await.ok(),
+                _ => None,
+            };
             let each = jobs.and_then(|jobs| {
                 let flow_of = |job: crate::job::Job<'_>| {
                     let table = job.name.split_once('/').map(|(_, table)| table.into());

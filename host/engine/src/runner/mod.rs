@@ -139,7 +139,14 @@ impl<'r, 'a> Runner<'r, 'a> {
         };
         self.servers.close_all_but(None).await;
         self.elsewhere.close_all_but(None).await;
-        result.map_err(|fault| fault.redacted(&secrets).redacted(&self.variables.secrets()))
+        result.map_err(|fault| fault.redacted(&secrets).redacted(&self.variables.secrets())).map_err(|fault| {
+            let is_bundled = engine.project.is_frozen && fault.code == eltra_project::Grant::MISSING;
+            if is_bundled {
+                fault.with_note("it came with the scenario, so put the grant under `[grants]` in eltra.toml")
+            } else {
+                fault
+            }
+        })
     }
 
     pub(crate) fn access(&self) -> Access {
