@@ -36,6 +36,7 @@ impl<'c> Call<'c> {
 pub(crate) struct Start {
     pub(crate) launch: Launch,
     pub(crate) parent: Option<u64>,
+    pub(crate) origin: Option<String>,
     /// The session to go on with.
     pub(crate) resumed: Option<u64>,
     /// What the call's `with` refers to, if not the engine's own variables.
@@ -65,6 +66,7 @@ impl Engine<'_> {
         let opening = Opening {
             name: call.title.unwrap_or(call.name),
             parent: start.parent,
+            origin: start.origin.as_deref(),
             is_plan: matches!(object, Object::Plan(_)),
             version: start.launch.version.as_deref(),
             launch: Some(&launch),

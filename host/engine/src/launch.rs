@@ -138,8 +138,12 @@ impl Engine<'_> {
     ) -> Option<Diagnostic> {
         let Request { start, context, title, with } = request;
         let launcher = self.within.launcher.clone().map(|launcher| Launcher { depth, ..launcher });
-        let (within, cancel) =
-            (Within { launcher, ..self.within.clone() }, cancel.as_ref().unwrap_or(&self.cancel).child_token());
+        // A procedure that waits for its child would keep the turn from it.
+        let crossing = if cancel.is_some() { Default::default() } else { self.within.crossing.clone() };
+        let (within, cancel) = (
+            Within { launcher, crossing, ..self.within.clone() },
+            cancel.as_ref().unwrap_or(&self.cancel).child_token(),
+        );
         let (engine, name) = (Engine { within, cancel, ..self.clone() }, start.launch.object.clone());
         let call = Call { with: &with, title: title.as_deref(), ..Call::new(&name) };
         let Report { session, errors, .. } =

@@ -84,6 +84,8 @@ pub struct Within {
     launcher: Option<launch::Launcher>,
     /// Under a restart, what the operator says of each commit that no server can tell of.
     assumes_committed: Option<bool>,
+    /// Held by a procedure that writes on several servers. Two such could each wait for what the other has locked, and no server would know.
+    crossing: std::rc::Rc<tokio::sync::Mutex<()>>,
 }
 
 impl Engine<'_> {

@@ -110,10 +110,12 @@ impl Engine<'_> {
                 repository.is_asked_to_stop(id).await.unwrap_or(false).then(|| self.cancel.cancel());
             }
         };
+        let unstarted = if resumed.is_some() { self.resume_detached(id, repository).await } else { Ok(Vec::new()) };
         let mut account = tokio::select! {
             account = Box::pin(work(&mut log)) => account,
             never = watch => never,
         };
+        account.warnings.extend(unstarted.unwrap_or_else(|fault| vec![fault]));
         let logged = log.end(account.outcome()).await;
         warn_unless_logged(&mut account, logged);
         let session = Session { outcome: account.outcome(), ..log.session };

@@ -6,6 +6,7 @@ use eltra_project::{
 use eltra_repository::{Repository, SessionLog};
 use eltra_sql::{Name, Number, Sql, TableName, Technology, Value, fact, sql};
 
+use crate::restart::Done;
 use crate::runner::{Mode, Runner, unrenderable, value_of};
 use crate::servers::Access;
 use crate::session::{Home, NO_LOG, Step};
@@ -103,14 +104,43 @@ impl Engine<'_> {
         Ok((self.as_session(Home::new(&format!("refresh {name}"), repository), work).await?, variables))
     }
 
-    /// Gives a new value to each `#NAME_NEXTVAL` in the text.
-    pub(crate) async fn draw(&self, text: &str, variables: &mut Variables, repository: &Repository) -> Result<()> {
+    /// Gives a new value to each `#NAME_NEXTVAL` in the text, and returns those as text.
+    pub(crate) async fn draw(
+        &self,
+        text: &str,
+        variables: &mut Variables,
+        repository: &Repository,
+    ) -> Result<Vec<(String, Option<String>)>> {
+        let mut drawn = Vec::new();
         for sequence in &self.project.settings.sequences {
             let name = sequence.variable();
             if variables.references(text).any(|(_, used)| used == name) {
                 let number = self.draw_numbers(sequence, 1, repository).await?.next();
-                variables.set(&name, number.unwrap_or(Value::Null));
+                variables.set(&name, number.clone().unwrap_or(Value::Null));
+                drawn.push((name, number.map(|number| number.to_string())));
             }
+        }
+        Ok(drawn)
+    }
+
+    /// The same, but a restart gets the numbers that the running step had drawn for this `purpose`.
+    pub(crate) async fn draw_once(
+        &self,
+        text: &str,
+        variables: &mut Variables,
+        log: &SessionLog<'_>,
+        purpose: &str,
+    ) -> Result<()> {
+        if self.project.settings.sequences.is_empty() {
+            return Ok(());
+        }
+        let key = format!("drawn for {purpose}\n{}\n{}", eltra_plugins::digest(text.as_bytes()), log.key);
+        let Some(earlier) = Done::recall(log, &key)? else {
+            let values = self.draw(text, variables, log.repository).await?;
+            return if values.is_empty() { Ok(()) } else { Done { values, ..Done::default() }.save(log, &key).await };
+        };
+        for (name, text) in earlier.values {
+            variables.set(&name, text.and_then(|text| Number::parse(&text)).map_or(Value::Null, Value::Number));
         }
         Ok(())
     }
@@ -159,4 +189,12 @@ pub(crate) fn next_value(
             .at(&native.span)
             .with_fix("leave out `on` and `native`, and the repository counts")
     })
+}
+
+impl Runner<'_, '_> {
+    /// For a tool's line, which may hand the numbers to a session that a restart goes on with.
+    pub(crate) async fn draw_once(&mut self, text: &str) -> Result<()> {
+        let Mode::Run(log) = &self.mode else { return Ok(()) };
+        self.engine.draw_once(text, &mut self.variables, log, "").await
+    }
 }

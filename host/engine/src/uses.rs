@@ -83,10 +83,11 @@ impl Engine<'_> {
         }
     }
 
-    /// The objects that it runs itself.
+    /// The objects that it runs itself, or might.
     fn runs(&self, object: &Object) -> Result<Vec<String>, Faults> {
         let steps = self.outline(object)?.map(|outline| outline.steps).unwrap_or_default();
         let named = steps.iter().filter_map(|step| step.object()?.split('/').next().map(String::from));
-        Ok(named.collect())
+        let possible = if let Object::Plan(plan) = object { self.within_reach(plan)? } else { Vec::new() };
+        Ok(named.chain(possible).collect())
     }
 }

@@ -1,6 +1,6 @@
 //! What a session has done for good, so that a restart can pass over it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use sqlx::Row;
@@ -18,8 +18,10 @@ pub struct Checkpoint {
 #[derive(Default)]
 pub(crate) struct Past {
     /// Those of earlier attempts, in order. This attempt's are only written, so a loop runs in flat memory.
-    by_key: RefCell<HashMap<String, Vec<Checkpoint>>>,
+    by_key: HashMap<String, Vec<Checkpoint>>,
     last: Cell<i64>,
+    /// The sessions that earlier attempts started by a key, the latest for each.
+    children: HashMap<String, u64>,
 }
 
 impl Repository {
@@ -32,7 +34,11 @@ impl Repository {
                 receipt: row.try_get("receipt")?,
             };
             past.last.set(checkpoint.number);
-            past.by_key.get_mut().entry(row.try_get("key")?).or_default().push(checkpoint);
+            past.by_key.entry(row.try_get("key")?).or_default().push(checkpoint);
+        }
+        let started = "select id, origin from session where parent = $1 and origin is not null order by id";
+        for row in self.rows(sqlx::query(started).bind(session.cast_signed())).await? {
+            past.children.insert(row.try_get("origin")?, row.try_get::<i64, _>("id")?.cast_unsigned());
         }
         Ok(past)
     }
@@ -40,12 +46,17 @@ impl Repository {
 
 impl SessionLog<'_> {
     pub fn recall(&self, key: &str) -> Vec<Checkpoint> {
-        self.past.by_key.borrow().get(&storable(key)).cloned().unwrap_or_default()
+        self.past.by_key.get(&storable(key)).cloned().unwrap_or_default()
     }
 
-    /// The oldest, for work that may come several times under one key.
-    pub fn recall_once(&self, key: &str) -> Option<Checkpoint> {
-        self.past.by_key.borrow_mut().get_mut(&storable(key)).filter(|all| !all.is_empty()).map(|all| all.remove(0))
+    /// The session that an earlier attempt started with this [origin](crate::Opening::origin).
+    pub fn earlier_child(&self, origin: &str) -> Option<u64> {
+        self.past.children.get(&storable(origin)).copied()
+    }
+
+    /// Of both checkpoints and children.
+    pub fn earlier_keys(&self) -> impl Iterator<Item = &str> {
+        self.past.by_key.keys().chain(self.past.children.keys()).map(String::as_str)
     }
 
     /// Gives its number. One with a receipt comes before a commit, and within a package or a plan it outlasts a power cut.

@@ -36,6 +36,8 @@ pub struct Opening<'o> {
     pub name: &'o str,
     pub context: &'o str,
     pub parent: Option<u64>,
+    /// The key of the work in its parent that starts it.
+    pub origin: Option<&'o str>,
     pub is_plan: bool,
     /// That of its scenario.
     pub version: Option<&'o str>,
@@ -45,13 +47,16 @@ pub struct Opening<'o> {
 
 impl Repository {
     pub async fn start_session(&self, opening: Opening<'_>) -> Result<SessionLog<'_>> {
-        let (Opening { name, context, parent, is_plan, version, launch }, times) = (opening, Times::from_now());
-        let insert = "insert into session (name, context, owner, status, started, parent, kind, version, launch)
-            values ($1, $2, $3, 'running', $4, $5, $6, $7, $8) returning id";
+        let (Opening { name, context, parent, origin, is_plan, version, launch }, times) = (opening, Times::from_now());
+        let insert =
+            "insert into session (name, context, owner, status, started, parent, kind, version, launch, origin)
+            values ($1, $2, $3, 'running', $4, $5, $6, $7, $8, $9) returning id";
         let insert =
             sqlx::query(insert).bind(storable(name)).bind(context).bind(self.owner().await?).bind(times.start());
         let insert = insert.bind(parent.map(u64::cast_signed)).bind(if is_plan { "plan" } else { "session" });
-        let id = self.rows(insert.bind(version).bind(launch)).await?[0].try_get::<i64, _>("id")?.cast_unsigned();
+        let id = self.rows(insert.bind(version).bind(launch).bind(origin.map(storable))).await?[0]
+            .try_get::<i64, _>("id")?
+            .cast_unsigned();
         let (name, context, version, launch) =
             (name.into(), context.into(), version.map(Into::into), launch.map(Into::into));
         let session = Session {

@@ -44,7 +44,9 @@ impl Repository {
 
     /// Marks as failed each session whose process has died.
     pub(crate) async fn bury_the_dead(&self) -> Result<()> {
-        for row in self.rows(sqlx::query("select id, owner from session where status = 'running'")).await? {
+        let (running, own) =
+            (sqlx::query("select id, owner from session where status = 'running' and owner <> $1"), self.owner.get());
+        for row in self.rows(running.bind(own.map_or("", |own| &own.name))).await? {
             let (id, owner): (i64, String) = (row.try_get("id")?, row.try_get("owner")?);
             if self.is_gone(&owner).await? {
                 self.bury(id, &owner).await?;

@@ -11,7 +11,7 @@ const BATCH: usize = 1000;
 /// A session goes if it meets all of these. Only those that no other started are weighed, and each takes its family along.
 #[derive(Default)]
 pub struct Purge {
-    /// It is not among so many of the newest that meet the others.
+    /// It is not among so many of the last to end that meet the others.
     pub keep: u64,
     pub started_before: Option<DateTime<Utc>>,
     pub started_since: Option<DateTime<Utc>>,
@@ -24,11 +24,11 @@ pub struct Purge {
 
 /// The newest are kept whatever their age, so they are counted first.
 const DOOMED: &str = "with alike as not materialized (
-        select id, started from session where parent is null and started >= $1
+        select id, started, ended from session where parent is null and started >= $1
         and lower(name) like lower($2) and lower(context) = lower(coalesce($3, context))
         and status = coalesce($4, status) and kind = coalesce($5, kind)
     )
-    select id from alike where started < $6 and id not in (select id from alike order by started desc limit $7)";
+    select id from alike where started < $6 and id not in (select id from alike order by coalesce(ended, started) desc limit $7)";
 
 const DELETE: &str = "with recursive family (root, id, status) as (
         select id, id, status from session where id in (ROOTS)

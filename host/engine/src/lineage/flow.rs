@@ -20,6 +20,8 @@ pub(crate) struct Flow {
     pub(crate) writes: Vec<Key>,
     pub(crate) tags: Vec<String>,
     pub(crate) body: Body,
+    /// Where it is as one step of a plan has it: that step's name, and what it then reads.
+    pub(crate) of_step: Option<(String, Vec<Key>)>,
 }
 
 pub(crate) enum Body {
@@ -68,38 +70,39 @@ impl Engine<'_> {
     /// Of all that write. Only the headers are parsed.
     pub(crate) fn flows(&self) -> Result<Vec<Flow>, Faults> {
         let (mut flows, mut faults, variables) = (Vec::new(), Faults::default(), self.sketched(None));
-        for name in self.project.mapping_names() {
-            let flow = self.project.mapping(name).and_then(|mapping| {
-                let pattern = mapping
-                    .for_each
-                    .as_ref()
-                    .map(|text| text.split_once('.').map_or("*", |(_, pattern)| pattern).to_owned());
-                Ok(self.flow_of(name, mapping, pattern, &variables)?)
-            });
-            flows.extend(faults.keep(flow).flatten());
-        }
         let declares = |name: &&str| {
             self.project.source_of(name).is_ok_and(|file| file.text.contains("writes") || file.text.contains("reads"))
         };
-        for name in self.project.procedure_names().filter(declares) {
-            let Some(Object::Procedure(procedure)) = faults.keep(self.project.object(name)) else { continue };
-            let Some(span) = procedure.writes.iter().chain(&procedure.reads).next().map(|first| first.span.clone())
-            else {
-                continue;
-            };
-            let [reads, writes] = [&procedure.reads, &procedure.writes]
-                .map(|all| all.iter().filter_map(|table| faults.keep(Key::parse(table, &variables))).collect());
-            flows.push(Flow {
-                name: Located { value: name.into(), span },
-                writes,
-                tags: procedure.tags,
-                body: Body::Procedure(reads),
-            });
+        for name in self.project.mapping_names().chain(self.project.procedure_names().filter(declares)) {
+            flows.extend(faults.keep(self.flow(name, &variables)).flatten());
         }
         faults.or(flows)
     }
 
-    /// `None` for a mapping with no target. `usual` are the [sketched](Self::sketched) variables with no table.
+    /// `usual` are the [sketched](Self::sketched) variables with no table.
+    pub(crate) fn flow(&self, name: &str, usual: &Variables) -> Result<Option<Flow>, Faults> {
+        let procedure = match self.project.object(name)? {
+            Object::Mapping(mapping) => {
+                let pattern = mapping
+                    .for_each
+                    .as_ref()
+                    .map(|text| text.split_once('.').map_or("*", |(_, pattern)| pattern).to_owned());
+                return Ok(self.flow_of(name, *mapping, pattern, usual)?);
+            }
+            Object::Procedure(procedure) => procedure,
+            Object::Package(_) | Object::Plan(_) => return Ok(None),
+        };
+        let Some(span) = procedure.writes.iter().chain(&procedure.reads).next().map(|first| first.span.clone()) else {
+            return Ok(None);
+        };
+        let mut faults = Faults::default();
+        let [reads, writes] = [&procedure.reads, &procedure.writes]
+            .map(|all| all.iter().filter_map(|table| faults.keep(Key::parse(table, usual))).collect());
+        let name = Located { value: name.into(), span };
+        faults.or(Some(Flow { name, writes, tags: procedure.tags, body: Body::Procedure(reads), of_step: None }))
+    }
+
+    /// `None` for a mapping with no target.
     pub(crate) fn flow_of(
         &self,
         name: &str,
@@ -111,7 +114,7 @@ impl Engine<'_> {
         let own = table.as_deref().map(|table| self.sketched(Some(table)));
         let writes = vec![Key::of(&Datastore::parse(target, own.as_ref().unwrap_or(usual))?)];
         let (name, tags) = (Located { value: name.into(), span: target.span.clone() }, mapping.tags.clone());
-        Ok(Some(Flow { name, writes, tags, body: Body::Mapping(mapping.into(), table) }))
+        Ok(Some(Flow { name, writes, tags, body: Body::Mapping(mapping.into(), table), of_step: None }))
     }
 
     /// The variables with a value for each, so that any SELECT can be read. A name that is not known could be any.
@@ -131,6 +134,9 @@ impl Engine<'_> {
 
     /// The tables behind a model's view count, and not the view.
     pub(crate) fn reads(&self, flow: &Flow) -> Result<Vec<Key>> {
+        if let Some((_, reads)) = &flow.of_step {
+            return Ok(reads.clone());
+        }
         let (mapping, variables) = match &flow.body {
             Body::Procedure(reads) => return Ok(reads.clone()),
             Body::Mapping(mapping, table) => (mapping, self.sketched(table.as_deref())),

@@ -104,6 +104,10 @@ async fn feed_for_file(select: &mut Select, target: &Target) -> Result<Option<Fe
     }
     let picked = select.binding.uses.keys().filter(|origin| select.column(**origin).ty == Type::Any);
     let untyped: Vec<usize> = picked.map(|origin| origin.column).collect();
+    // Only a table can be sniffed, and a view has no name on its server.
+    if !untyped.is_empty() && select.sources[0].table.name.name.is_empty() {
+        return Ok(None);
+    }
     select.sources[0].sniff(&untyped).await?;
     let feed = select.straight_feed(&target.link);
     Ok(feed.map(|feed| Feed { is_divided: feed.table.facts.has(fact::table::DIVISIBLE), ..feed }))

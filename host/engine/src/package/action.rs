@@ -1,7 +1,7 @@
 //! What each kind of step does.
 
 use eltra_project::package::Action;
-use eltra_project::{Diagnostic, Faults, Literal, Located, Object, Setting, SourceQuery, Variables};
+use eltra_project::{Diagnostic, Faults, Literal, Located, Object, Setting, Variables};
 use eltra_repository::{Opening, SessionLog};
 use eltra_sql::Value;
 use tokio_util::sync::CancellationToken;
@@ -9,11 +9,10 @@ use tokio_util::sync::CancellationToken;
 use super::Walk;
 use crate::account::Account;
 use crate::procedure::ProcedureRun;
-use crate::restart::{Branch, Done};
+use crate::restart::Branch;
 use crate::runner::Runner;
 use crate::servers::BROKEN_CONSTRAINT;
 use crate::session::{Home, Step, log_failure, logged};
-use crate::spool::Spool;
 use crate::state::{Refresh, store_variable};
 use crate::tool::ToolStep;
 use crate::{Engine, Report, Result, Within};
@@ -93,7 +92,7 @@ impl Walk<'_, '_> {
         let (object, variables) = engine.object(name, &engine.variables)?;
         let mut variables = self.applied(engine, with, with_row(variables, row)?).await?;
         if let Object::Mapping(mapping) = &object {
-            engine.draw(mapping.select.file_text(), &mut variables, self.log.repository).await?;
+            engine.draw_once(mapping.select.file_text(), &mut variables, self.log, "").await?;
         }
         let context = engine.context_with(&variables)?;
         let engine = engine.within(&context, variables);
@@ -121,7 +120,7 @@ impl Walk<'_, '_> {
         for setting in settings {
             let mut from = engine.variables.clone();
             if let Literal::Value(value) = &setting.value.value {
-                engine.draw(&value.to_string(), &mut from, self.log.repository).await?;
+                engine.draw_once(&value.to_string(), &mut from, self.log, &setting.name).await?;
             }
             onto.apply(setting, &from)?;
         }
@@ -164,17 +163,14 @@ async fn child(
     let opening = Opening {
         name,
         parent: Some(parent.session.id),
+        origin: Some(&key),
         is_plan: matches!(object, Object::Plan(_)),
         ..Opening::default()
     };
-    let resumed = match Done::recall(parent, &key) {
-        Ok(earlier) => earlier.and_then(|done| done.child),
-        Err(fault) => return Account::failure(fault),
-    };
+    let resumed = parent.earlier_child(&key);
     let home = Home { repository: parent.repository, opening, resumed, on_open: None };
     let walk = async |log: &mut SessionLog<'_>| {
         let run = async {
-            Done { child: Some(log.session.id), ..Done::default() }.save(parent, &key).await?;
             let task = if opening.is_plan { "Run plan" } else { "Run package" };
             parent.start_task(task, &format!("-- as session {}", log.session.id)).await.map_err(log_failure)?;
             Ok::<_, Faults>(match object {
@@ -224,27 +220,6 @@ impl Step for Test<'_> {
         if !runner.holds(self.condition, self.on).await? {
             *self.branch = Branch::Else;
         }
-        Ok(None)
-    }
-}
-
-pub(super) struct ReadSource<'s> {
-    pub(super) source: &'s SourceQuery,
-    pub(super) variables: &'s Variables,
-    pub(super) spool: Option<Spool>,
-}
-
-impl Step for ReadSource<'_> {
-    fn name(&self) -> &str {
-        "Source"
-    }
-
-    fn variables(&self) -> &Variables {
-        self.variables
-    }
-
-    async fn run(&mut self, runner: &mut Runner<'_, '_>) -> Result<Option<Diagnostic>> {
-        self.spool = Some(runner.read_source(self.name(), self.source).await?);
         Ok(None)
     }
 }

@@ -2,23 +2,25 @@
 
 mod action;
 mod review;
+mod rows;
 
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
 
 use chrono::Utc;
 use eltra_project::package::{Action, Next, Step};
-use eltra_project::{Diagnostic, Origin, Package, SourceQuery, Variables};
+use eltra_project::{Diagnostic, Origin, Package, Variables};
 use eltra_repository::{SessionLog, Times};
 use eltra_sql::Value;
 use tokio_util::sync::CancellationToken;
 
-use self::action::{Attempt, ReadSource};
+use self::action::Attempt;
+use crate::Engine;
 use crate::account::Account;
-use crate::restart::{Branch, Done};
+use crate::restart::{Branch, Done, is_numbered, moved};
 use crate::runner::{CANCELLED, cancellation};
 use crate::session::NO_LOG;
-use crate::{Engine, Result};
 
 pub(crate) struct Walk<'w, 'r> {
     engine: &'w Engine<'w>,
@@ -39,6 +41,17 @@ impl Engine<'_> {
     ) -> (Account, Variables) {
         let (mut variables, mut all) = (self.variables.clone(), Account::default());
         variables.start_session(log.session.id, log.session.times.started);
+        let known: HashSet<String> = package.steps.iter().map(identity).collect();
+        let is_lost = |key: &&str| {
+            let mut lines = key.split('\n');
+            lines
+                .next()
+                .zip(lines.next())
+                .is_some_and(|(name, what)| is_numbered(name) && !known.contains(&format!("{name}\n{what}")))
+        };
+        if let Some(name) = log.earlier_keys().filter(is_lost).filter_map(|key| key.lines().next()).min() {
+            return (Account::failure(moved(name)), variables);
+        }
         let (mut walk, mut next) = (Walk::new(self, log, is_full), Next::Step(0));
         let (usual, mut visits) = (usual_steps(package), vec![0_u64; package.steps.len()]);
         while let Next::Step(position) = next
@@ -69,6 +82,15 @@ impl Engine<'_> {
         }
         (all, variables)
     }
+}
+
+/// Its name, and what it runs. One that has only a number is also known by its tool's line.
+fn identity(step: &Step) -> String {
+    let what = match &step.action {
+        Action::Tool(line) if is_numbered(&step.name) => &eltra_plugins::digest(line.as_bytes()),
+        _ => step.object().map_or("", |object| object),
+    };
+    format!("{}\n{what}", step.name.value)
 }
 
 /// For each step, whether it can be reached with no failure.
@@ -104,7 +126,7 @@ impl<'w, 'r> Walk<'w, 'r> {
         let started = Utc::now();
         let number = visit.map_or_else(|| started.to_rfc3339(), |visit| visit.to_string());
         let (name, object) = (step.name.as_str(), step.object().map_or("", |object| object));
-        let key = format!("{name}\n{object}\n{number}");
+        let key = format!("{}\n{number}", identity(step));
         // A plan may take a `for_each` mapping whole in one attempt, and table by table in the next.
         let whole =
             object.split_once('/').filter(|_| name == object).map(|(file, _)| format!("{file}\n{file}\n{number}"));
@@ -183,52 +205,6 @@ impl<'w, 'r> Walk<'w, 'r> {
             }
             _ => self.persist(step, &step.name, variables, &[]).await,
         }
-    }
-
-    /// Stops at the first row that fails.
-    async fn each_row(
-        &mut self,
-        step: &Step,
-        source: &SourceQuery,
-        variables: &mut Variables,
-        all: &mut Account,
-    ) -> Result<()> {
-        let (context, cancel) = (self.engine.context_with(variables)?, self.engine.cancel.child_token());
-        let engine = Engine { cancel: cancel.clone(), ..self.engine.within(&context, variables.clone()) };
-        let mut read = ReadSource { source, variables, spool: None };
-        *all +=
-            within(step.timeout, (&self.engine.cancel, &cancel), engine.run_logged(&step.name, &mut read, self.log))
-                .await;
-        let Some(spool) = read.spool else { return Ok(()) };
-        // Two columns of one name are refused here.
-        let columns = spool.variables(variables).map(|_| spool.columns.clone())?;
-        let (step_key, mut seen) = (self.log.key.clone(), std::collections::HashMap::new());
-        for (row, number) in spool.into_rows()?.zip(1_u64..) {
-            let (label, place) =
-                (format!("{}, row {number}", step.name.value), || format!("at row {number} of the source"));
-            let row: Vec<_> = columns.iter().cloned().zip(row.map_err(|fault| fault.with_note(place()))?).collect();
-            // A restart reads the source again, which may give the rows in another order.
-            let digest = eltra_plugins::digest(format!("{row:?}").as_bytes());
-            let alike =
-                seen.entry(u128::from_str_radix(&digest[digest.len() - 32..], 16).unwrap_or(0)).or_insert(0_u64);
-            *alike += 1;
-            let key = format!("{step_key}\n{digest} {alike}");
-            *all += match self.recall(&key, variables) {
-                Some(account) => account,
-                None => {
-                    let before = variables.clone();
-                    self.log.key.clone_from(&key);
-                    let account = self.persist(step, &label, variables, &row).await;
-                    let strict = Step { fail_parent: true, ..step.clone() };
-                    self.conclude(&strict, (true, &key), account, (&before, variables)).await
-                }
-            }
-            .noted(place);
-            if all.has_failed() {
-                break;
-            }
-        }
-        Ok(())
     }
 
     /// Tries until the step succeeds or has no retry left.

@@ -6,6 +6,7 @@ use eltra_project::plan::PlanStep;
 use eltra_project::{Diagnostic, Faults, Literal, Located, Package, Plan};
 use eltra_sql::Value;
 
+use super::needs::Writers;
 use super::order::Order;
 use crate::lineage::flow::{Body, Flow, Key};
 use crate::{Engine, Result, Statement};
@@ -28,30 +29,6 @@ pub(super) struct Node {
     pub(super) is_left_out: bool,
     /// By their positions.
     pub(super) needs: BTreeSet<usize>,
-}
-
-/// Flows by the tables that they write.
-struct Writers<'f> {
-    flows: &'f [Flow],
-    exact: HashMap<&'f Key, Vec<usize>>,
-    loose: Vec<usize>,
-}
-
-impl<'f> Writers<'f> {
-    fn new(flows: &'f [Flow]) -> Self {
-        let mut writers = Self { flows, exact: HashMap::new(), loose: Vec::new() };
-        for (position, flow) in flows.iter().enumerate() {
-            flow.writes.iter().for_each(|key| writers.exact.entry(key).or_default().push(position));
-            writers.loose.extend(flow.writes.iter().any(Key::is_pattern).then_some(position));
-        }
-        writers
-    }
-
-    fn of(&self, table: &Key) -> BTreeSet<usize> {
-        let candidates = if table.is_pattern() { (0..self.flows.len()).collect() } else { self.loose.clone() };
-        let loose = candidates.into_iter().filter(|at| self.flows[*at].writes.iter().any(|own| own.meets(table)));
-        self.exact.get(table).into_iter().flatten().copied().chain(loose).collect()
-    }
 }
 
 impl Assembly {
@@ -81,12 +58,12 @@ impl Assembly {
 impl Engine<'_> {
     /// With no server, so a `for_each` mapping counts as writing whatever it might.
     pub(crate) fn assemble(&self, plan: &Plan) -> Result<Assembly, Faults> {
-        self.assemble_from(plan, &self.flows()?)
+        self.assemble_from(plan, &self.flows_for(plan)?)
     }
 
     /// Of a `for_each` mapping, it takes only the tables that are needed.
     pub(crate) async fn assemble_online(&self, plan: &Plan) -> Result<Assembly, Faults> {
-        let flows = self.flows()?;
+        let flows = self.flows_for(plan)?;
         let draft = self.assemble_from(plan, &flows)?;
         let taken: BTreeSet<&str> =
             draft.nodes.iter().filter_map(|node| Some(node.written.step.object()?.as_str())).collect();
@@ -130,12 +107,14 @@ impl Engine<'_> {
     }
 
     fn assemble_from(&self, plan: &Plan, flows: &[Flow]) -> Result<Assembly, Faults> {
-        let writers = Writers::new(flows);
+        let writers = Writers::new(flows, self.context);
         let fits = |flow: &Flow| {
             flow.tags.is_empty()
                 || flow.tags.iter().any(|tag| plan.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)))
         };
-        let mut reads = self.needed_flows(plan, &writers, &fits)?;
+        let mut faults = Faults::default();
+        let mut reads = self.needed_flows(plan, &writers, &fits, &mut faults);
+        faults.or(())?;
 
         let handler = |name: &Option<Located<String>>| {
             let name = name.as_ref()?;
@@ -152,7 +131,10 @@ impl Engine<'_> {
             on_failure.iter().chain(&on_warning).any(|own| own.step.name.value == step.step.name.value)
         };
         let flow_run_by = |step: &PlanStep| {
-            flows.iter().position(|flow| step.step.object().is_some_and(|object| object.value == flow.name.value))
+            let is_its_own = |flow: &Flow| flow.of_step.as_ref().is_none_or(|(name, _)| *name == step.step.name.value);
+            flows.iter().rposition(|flow| {
+                is_its_own(flow) && step.step.object().is_some_and(|object| object.value == flow.name.value)
+            })
         };
         let written: Vec<_> =
             plan.steps.iter().filter(|step| !is_handler(step)).map(|step| (step.clone(), flow_run_by(step))).collect();
@@ -190,39 +172,6 @@ impl Engine<'_> {
             on_failure,
             on_warning,
         })
-    }
-
-    /// The writers of the targets, of what those read, and so on. Each comes with what it reads.
-    fn needed_flows(
-        &self,
-        plan: &Plan,
-        writers: &Writers<'_>,
-        fits: &dyn Fn(&Flow) -> bool,
-    ) -> Result<HashMap<usize, Vec<Key>>, Faults> {
-        let (mut faults, mut pending, mut needed) = (Faults::default(), Vec::new(), HashMap::new());
-        for target in &plan.targets {
-            let Some(own) = faults.keep(Key::parse(target, &self.sketched(None))).map(|key| writers.of(&key)) else {
-                continue;
-            };
-            if own.is_empty() {
-                let unknown =
-                    Diagnostic::invalid("unknown-table", format!("no mapping or procedure writes `{}`", target.value));
-                faults.push(
-                    unknown
-                        .at(&target.span)
-                        .suggesting(target, writers.exact.keys().map(|key| &key.0).collect::<BTreeSet<_>>()),
-                );
-            }
-            pending.extend(own);
-        }
-        while let Some(at) = pending.pop() {
-            if fits(&writers.flows[at]) && !needed.contains_key(&at) {
-                let reads = faults.keep(self.reads(&writers.flows[at])).unwrap_or_default();
-                pending.extend(reads.iter().flat_map(|table| writers.of(table)));
-                needed.insert(at, reads);
-            }
-        }
-        faults.or(needed)
     }
 
     /// `flow_at` has the flow of each step, if it runs one.

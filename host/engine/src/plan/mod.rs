@@ -1,6 +1,7 @@
 //! The way of a plan: each step as soon as all that it needs has succeeded, so many at a time.
 
 mod assembly;
+mod needs;
 mod order;
 
 use std::collections::BTreeSet;

@@ -81,6 +81,11 @@ impl Ledger {
         Ok(())
     }
 
+    /// A part of the running task has lasted, so a restart cannot just run it again.
+    pub(super) async fn note_begun(&self, runner: &Runner<'_, '_>) -> Result<()> {
+        runner.note_done(&self.procedure, &Done { partly: vec![self.task.clone()], ..Done::default() }).await
+    }
+
     pub(super) fn note(&mut self, lasting: String) {
         if !self.lasting.contains(&lasting) {
             self.lasting.push(lasting);

@@ -11,7 +11,7 @@ use eltra_repository::Counts;
 
 use self::ledger::Ledger;
 use self::task::TaskRun;
-use crate::restart::{Done, doubt};
+use crate::restart::{Done, doubt, is_numbered, moved};
 use crate::runner::{FATAL, Runner};
 use crate::session::Step;
 use crate::{Engine, Result};
@@ -53,9 +53,14 @@ impl Step for ProcedureRun<'_> {
         let mut warning = None;
         let (procedure, earlier) = (self.procedure, runner.recall(&self.procedure.name).await?);
         earlier.iter().for_each(|done| runner.committed += done.counts);
-        for (position, task) in procedure.tasks.iter().enumerate() {
-            let namesakes = procedure.tasks[..position].iter().filter(|other| other.name == task.name).count();
-            let key = format!("{} {namesakes}", task.name);
+        let keys = task_keys(procedure);
+        let mut lost = earlier.iter().flat_map(|done| &done.tasks).filter(|key| !keys.contains(key));
+        if let Some(name) = lost.find_map(|key| key.lines().next().filter(|name| is_numbered(name))) {
+            return Err(moved(name));
+        }
+        let crossing = runner.engine.within.crossing.clone();
+        let _turn = if crosses_servers(runner.engine, procedure) { Some(crossing.lock().await) } else { None };
+        for (task, key) in procedure.tasks.iter().zip(keys) {
             self.current = Some(&task.name);
             if is_done(runner, &earlier, &key, task)? {
                 continue;
@@ -108,12 +113,33 @@ impl Step for ProcedureRun<'_> {
     }
 }
 
+/// One that has only a number is also known by its text.
+fn task_keys(procedure: &Procedure) -> Vec<String> {
+    let key = |(position, task): (usize, &Task)| match is_numbered(&task.name) {
+        true => format!("{}\n{}", task.name, eltra_plugins::digest(task.command.as_bytes())),
+        false => format!(
+            "{}\n{}",
+            task.name,
+            procedure.tasks[..position].iter().filter(|other| other.name == task.name).count()
+        ),
+    };
+    procedure.tasks.iter().enumerate().map(key).collect()
+}
+
+fn crosses_servers(engine: &Engine<'_>, procedure: &Procedure) -> bool {
+    let writing = procedure.tasks.iter().filter(|task| !task.is_tool);
+    let mut servers = writing.filter_map(|task| Some(&engine.context.schema_at(task.on.as_ref()?).ok()?.server.name));
+    servers.next().is_some_and(|first| servers.any(|other| other != first))
+}
+
 /// By an earlier attempt.
 fn is_done(runner: &Runner<'_, '_>, earlier: &[Done], key: &String, task: &Task) -> Result<bool> {
     if earlier.iter().any(|done| done.tasks.contains(key)) {
         return Ok(true);
     }
-    let is_split = earlier.iter().any(|done| done.partly.contains(key));
+    // Its text may have been mended since.
+    let is_it = |other: &String| other == key || (is_numbered(&task.name) && other.lines().next() == Some(&task.name));
+    let is_split = earlier.iter().any(|done| done.partly.iter().any(is_it));
     let unknown = || doubt(&format!("all of task `{}`", task.name)).with_note("a part of it was");
     if is_split { runner.engine.within.assumes_committed.ok_or_else(unknown) } else { Ok(false) }
 }

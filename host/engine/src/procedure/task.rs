@@ -8,6 +8,7 @@ use eltra_sql::{Fragment, Sql, Value, fact};
 
 use super::ledger::{Ledger, counted};
 use crate::Result;
+use crate::restart::{Done, RowKeys};
 use crate::runner::{Progress, Runner, unrenderable};
 use crate::servers::{Access, Link};
 use crate::spool::Spool;
@@ -34,6 +35,8 @@ struct Driver {
     variables: Vec<(String, usize)>,
     rows: Box<dyn Iterator<Item = Result<Vec<Value>>>>,
     count: u64,
+    /// How many of a row's values are the source's.
+    width: usize,
 }
 
 impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
@@ -43,10 +46,25 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
 
     /// Leaves the runner's variables altered.
     pub(super) async fn run(&mut self) -> Result<()> {
-        let (task, engine) = (self.task, self.runner.engine);
-        if let Some(repository) = self.runner.repository() {
-            engine.draw(&task.command, &mut self.runner.variables, repository).await?;
+        if !self.task.is_tool {
+            if let Some(repository) = self.runner.repository() {
+                self.runner.engine.draw(&self.task.command, &mut self.runner.variables, repository).await?;
+            }
+            return self.run_all().await;
         }
+        // A tool commits nothing of the procedure's, and what it starts is known by the task.
+        let outer = self.runner.replace_key(|outer| format!("{outer}\n{}", self.ledger.task));
+        let result = async {
+            self.runner.draw_once(&self.task.command).await?;
+            self.run_all().await
+        }
+        .await;
+        self.runner.replace_key(|_| outer);
+        result
+    }
+
+    async fn run_all(&mut self) -> Result<()> {
+        let task = self.task;
         let Some(source) = &task.source else {
             return if task.is_tool { self.use_tool(Some(&task.name)).await.map(drop) } else { self.run_once().await };
         };
@@ -89,13 +107,31 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
     }
 
     async fn prepare_each(&mut self, driver: Driver) -> Result<u64> {
-        let mut changed = 0;
+        let (mut changed, mut keys) = (0, RowKeys::default());
         for (row, number) in driver.rows.zip(1..) {
-            let run = async { self.run_for(&driver.variables, row?).await };
+            let run = async {
+                let row = row?;
+                match self.task.is_tool.then(|| keys.next(row.iter().take(driver.width)).0) {
+                    Some(key) => self.run_once_for(&key, &driver.variables, row).await,
+                    None => self.run_for(&driver.variables, row).await,
+                }
+            };
             changed += run.await.map_err(|fault| in_rows(fault, number, number))?;
             self.report(number, driver.count);
         }
         Ok(changed)
+    }
+
+    /// No rollback undoes a tool, so a restart passes over each row that it has had.
+    async fn run_once_for(&mut self, key: &str, variables: &[(String, usize)], row: Vec<Value>) -> Result<u64> {
+        if !self.runner.recall(key).await?.is_empty() {
+            return Ok(0);
+        }
+        let outer = self.runner.replace_key(|outer| format!("{outer}\n{key}"));
+        let result = self.run_for(variables, row).await;
+        self.runner.replace_key(|_| outer);
+        let rows = result?;
+        self.runner.note_done(key, &Done::default()).await.map(|()| rows)
     }
 
     async fn run_for(&mut self, variables: &[(String, usize)], row: Vec<Value>) -> Result<u64> {
@@ -175,7 +211,7 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
         let numbered = move |row: Result<Vec<Value>>| {
             Ok(row?.into_iter().chain(numbers.iter_mut().filter_map(Iterator::next)).collect())
         };
-        Ok(Driver { variables, rows: Box::new(spool.into_rows()?.map(numbered)), count })
+        Ok(Driver { variables, rows: Box::new(spool.into_rows()?.map(numbered)), count, width })
     }
 
     async fn prepare(&mut self, context: &Context) -> Result<(Link, Vec<Statement>)> {
@@ -228,6 +264,9 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
         }
         let rows = link.call(async |client| client.execute(text).await).await?;
         if commits || !self.task.transaction || !link.has_transactions() {
+            if self.lasted.is_none() && (!commits || self.task.source.is_some()) {
+                self.ledger.note_begun(self.runner).await?;
+            }
             self.count_lasting(rows)
         } else {
             self.count_pending(link, rows)

@@ -7,6 +7,7 @@
 //! shows that no commit was sent, or says how to ask the server.
 
 mod receipt;
+mod rows;
 
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::receipt::RECEIPTS;
 use self::receipt::Receipt;
+pub(crate) use self::rows::{Begun, RowKeys};
 use crate::call::Start;
 use crate::launch::{Launch, Request};
 use crate::runner::Runner;
@@ -25,6 +27,8 @@ use crate::{Call, Engine, Report, Result, Within};
 
 /// A server takes a moment to see that a killed process has left.
 const GRACE: (u32, Duration) = (20, Duration::from_millis(50));
+
+const REFUSED: &str = "not-restartable";
 
 /// What a checkpoint holds. Repositories keep it as JSON, so a field is never renamed.
 #[derive(Default, Serialize, Deserialize)]
@@ -39,8 +43,8 @@ pub(crate) struct Done {
     /// The tasks of a procedure that are committed whole, and those that have work on another server too.
     pub(crate) tasks: Vec<String>,
     pub(crate) partly: Vec<String>,
-    /// The session that a step has started.
-    pub(crate) child: Option<u64>,
+    /// The source's row that a step has begun.
+    pub(crate) row: Option<Begun>,
     /// Whether to do it again is harmless, should nobody know that it was done.
     pub(crate) is_repeatable: bool,
 }
@@ -83,6 +87,17 @@ impl Launch {
 /// Of a step's own work, by the key of the step.
 fn key_of(log: &SessionLog<'_>, work: &str) -> String {
     format!("{}\n{work}", log.key)
+}
+
+/// Whether this is the name that a step or a task has only by its position.
+pub(crate) fn is_numbered(name: &str) -> bool {
+    name.split_once(' ').is_some_and(|(kind, number)| ["Step", "Task"].contains(&kind) && number.parse::<u32>().is_ok())
+}
+
+/// A restart would take another for it, and do this one again.
+pub(crate) fn moved(name: &str) -> Diagnostic {
+    Diagnostic::invalid(REFUSED, format!("`{name}` has run, and is now in another place or no longer the same"))
+        .with_fix(format!("put it back as it was; to move it, give it `name = \"{name}\"` and name the others too"))
 }
 
 pub(crate) fn doubt(what: &str) -> Diagnostic {
@@ -169,7 +184,7 @@ impl Engine<'_> {
                 break;
             }
         }
-        let refusal = |why: &str| Faults::from(Diagnostic::invalid("not-restartable", format!("session {id} {why}")));
+        let refusal = |why: &str| Faults::from(Diagnostic::invalid(REFUSED, format!("session {id} {why}")));
         let launch = match (status, Launch::of(session)?) {
             (Status::Running, _) => return Err(refusal("is still running")),
             (Status::Done | Status::Warning, _) => {
@@ -186,7 +201,6 @@ impl Engine<'_> {
             .await
     }
 
-    /// Also starts again the children that it had left to run by themselves, and that failed.
     pub(crate) async fn resume<'r>(
         &self,
         id: u64,
@@ -197,17 +211,27 @@ impl Engine<'_> {
         let ended: &[Status] =
             if opening.parent.is_some() { &[Status::Error, Status::Done, Status::Warning] } else { &[Status::Error] };
         let log = repository.resume_session(id, opening.launch, ended).await.map_err(log_failure)?;
-        let log = log.ok_or_else(|| {
-            Diagnostic::failed("not-restartable", format!("session {id} has been restarted by another"))
-        })?;
-        for child in repository.children(id).await.map_err(log_failure)? {
-            if let Some(launch) =
-                Launch::of(&child)?.filter(|launch| launch.is_detached && child.outcome.status == Status::Error)
-            {
-                // If it cannot start, it stays failed, and whoever waits for it is told.
-                self.launch(Request::resuming(&child, launch)).await.ok();
+        log.ok_or_else(|| Diagnostic::failed(REFUSED, format!("session {id} has been restarted by another")))
+    }
+
+    /// Starts again those under it that were left to run by themselves, and failed. Gives why any cannot start.
+    pub(crate) async fn resume_detached(&self, id: u64, repository: &Repository) -> Result<Vec<Diagnostic>> {
+        let (mut parents, mut warnings) = (vec![id], Vec::new());
+        while let Some(parent) = parents.pop() {
+            for child in repository.children(parent).await.map_err(log_failure)? {
+                match (child.outcome.status, Launch::of(&child)?) {
+                    (Status::Error, Some(launch)) if launch.is_detached => {
+                        let faults = self.launch(Request::resuming(&child, launch)).await.err().unwrap_or_default();
+                        let unstarted =
+                            |fault: Diagnostic| fault.with_note(format!("so session {} is not restarted", child.id));
+                        warnings.extend(faults.0.into_iter().filter(|fault| fault.code != REFUSED).map(unstarted));
+                    }
+                    // The walk will not come to these again.
+                    (Status::Done | Status::Warning, _) => parents.push(child.id),
+                    _ => {}
+                }
             }
         }
-        Ok(log)
+        Ok(warnings)
     }
 }

@@ -166,6 +166,13 @@ impl<'r, 'a> Runner<'r, 'a> {
         if let Mode::Run(log) = &self.mode { Some(log) } else { None }
     }
 
+    /// Where in its object the run is. Gives where it was.
+    pub(crate) fn replace_key(&mut self, key: impl FnOnce(&str) -> String) -> String {
+        let Mode::Run(log) = &mut self.mode else { return String::new() };
+        let new = key(&log.key);
+        std::mem::replace(&mut log.key, new)
+    }
+
     pub(crate) fn session(&self) -> Option<&Session> {
         self.log().map(|log| &log.session)
     }

@@ -5,7 +5,8 @@ mod bundle;
 use std::path::Path;
 
 use eltra_plugins::{Entry, Library};
-use eltra_project::{Diagnostic, Faults, Object, Project};
+use eltra_project::package::Action;
+use eltra_project::{Diagnostic, Faults, Object, Project, Setting};
 use eltra_repository::{Repository, Scenario, Shelved};
 
 pub use self::bundle::Bundle;
@@ -36,7 +37,7 @@ pub async fn find_scenario(name: &str, version: Option<&str>, repository: &Repos
                 "unknown-scenario",
                 format!("scenario `{name}` has no version {}", wanted.unwrap_or_default()),
             );
-            Err(unknown.with_fix(format!("its highest are {}", known.join(", "))))
+            Err(unknown.with_fix(format!("it has {}", known.join(", "))))
         }
     }
 }
@@ -76,18 +77,7 @@ impl Engine<'_> {
     async fn freeze(&self, name: &str) -> Result<Bundle, Faults> {
         self.check_object(name).await?;
         let (uses, mut plugins) = (self.uses(name)?, Vec::new());
-        for procedure in self.project.procedure_names().filter(|name| uses.objects.contains(*name)) {
-            let Object::Procedure(procedure) = self.project.object(procedure)? else { continue };
-            if let Some(option) = procedure.options.iter().find(|option| option.spells_secret()) {
-                let message = format!(
-                    "the secret option `{}` of `{}` has its value in the file, and a scenario holds no secret",
-                    option.name, procedure.name
-                );
-                return Err(Diagnostic::invalid("misplaced-secret", message)
-                    .with_fix("write its default as \"${NAME}\"")
-                    .into());
-            }
-        }
+        uses.objects.iter().try_for_each(|object| self.refuse_secrets(object))?;
         for entry in self.plugins.entries()? {
             let modules = entry.modules.iter().filter_map(|module| Some(module.split_once(' ')?.1));
             if modules.chain(entry.tools.iter().map(String::as_str)).any(|name| uses.mentions(name)) {
@@ -96,6 +86,36 @@ impl Engine<'_> {
         }
         let declarations = self.project.settings.freeze(|name| uses.mentions(name));
         Ok(Bundle { name: name.into(), files: uses.files.into_iter().chain([declarations]).collect(), plugins })
+    }
+
+    /// Those that are written out in the object's own file.
+    fn refuse_secrets(&self, name: &str) -> Result<(), Faults> {
+        let (object, mut spelt) = (self.project.object(name)?, Vec::new());
+        if let Object::Procedure(procedure) = &object {
+            spelt.extend(
+                procedure.options.iter().filter(|option| option.spells_secret()).map(|option| option.name.clone()),
+            );
+        }
+        for step in self.outline(&object)?.map(|outline| outline.steps).unwrap_or_default() {
+            let (settings, variables) = match &step.action {
+                Action::Run { object, with, .. } if !with.is_empty() => {
+                    (with, &self.object(object, &self.variables)?.1)
+                }
+                Action::Set(settings) => (settings, &self.variables),
+                _ => continue,
+            };
+            let is_spelt = |setting: &&Setting| {
+                variables.get(&setting.name).is_some_and(|variable| variable.secret)
+                    && !setting.value.span.text().contains('#')
+            };
+            spelt.extend(settings.iter().filter(is_spelt).map(|setting| setting.name.value.clone()));
+        }
+        let Some(secret) = spelt.first() else { return Ok(()) };
+        let message =
+            format!("the secret `{secret}` has its value in the file of `{name}`, and a scenario holds no secret");
+        Err(Diagnostic::invalid("misplaced-secret", message)
+            .with_fix("have it come from a default of \"${NAME}\"")
+            .into())
     }
 
     /// Its plugins must be trusted here, and are compiled now.

@@ -30,7 +30,11 @@ fn parameter<'t>(tool: &'t Tool, name: &str) -> Result<&'t Parameter> {
     })
 }
 
-pub(super) fn check(line: &ToolLine, tool: &Tool) -> Result<()> {
+pub(super) fn check(line: &ToolLine, tool: &Tool, variables: &Variables) -> Result<()> {
+    let sets_secret = |name: &str| {
+        let names = name.split_once('.').map(|(_, variable)| variables.of_column(variable)).unwrap_or_default();
+        names.iter().any(|name| variables.get(name).is_some_and(|variable| variable.secret))
+    };
     if line.body.is_some() && tool.body.is_none() {
         return Err(invalid(format!("{} takes no text, and all its parameters go on one line", tool.name)));
     }
@@ -41,7 +45,9 @@ pub(super) fn check(line: &ToolLine, tool: &Tool) -> Result<()> {
             kind if kind != Kind::Switch && value.is_none() => {
                 return Err(invalid(format!("-{name} needs `=` and a value")));
             }
-            Kind::Secret if !value.is_some_and(|value| value.starts_with('#') || value.starts_with(HANDLE)) => {
+            kind if (kind == Kind::Secret || sets_secret(name))
+                && !value.is_some_and(|value| value.starts_with('#') || value.starts_with(HANDLE)) =>
+            {
                 return Err(not_secret(name));
             }
             _ => {}

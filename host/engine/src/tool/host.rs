@@ -42,6 +42,8 @@ pub(super) struct Host<'h> {
     /// With only the logical schemas that they may use.
     pub(super) context: Context,
     started: Instant,
+    /// How many sessions it has asked for.
+    pub(super) starts: std::cell::Cell<u32>,
 }
 
 pub(super) fn refused(error: eltra_system::Error) -> Diagnostic {
@@ -77,6 +79,7 @@ impl<'h> Host<'h> {
             grantees,
             context,
             started: Instant::now(),
+            starts: 0.into(),
         }
     }
 

@@ -26,7 +26,7 @@ impl<'a> Engine<'a> {
     /// Checks the names of the line's parameters too.
     async fn find_tool(&self, line: &ToolLine, span: &Span) -> Result<Found<'a, Tool>> {
         let found = self.plugins.tool(&line.tool).await.map_err(|fault| fault.or_at(span))?;
-        arguments::check(line, found.item).map(|()| found).map_err(|fault| fault.at(span))
+        arguments::check(line, found.item, &self.variables).map(|()| found).map_err(|fault| fault.at(span))
     }
 
     /// A line with tags is known only when it runs.
@@ -34,10 +34,11 @@ impl<'a> Engine<'a> {
         if !template::has_tags(text) {
             let found = async { self.find_tool(&ToolLine::parse(text)?, &text.span).await }.await;
             // A place would quote the line, and someone may have written a password in it.
-            let place = |fault: Diagnostic| match text.to_uppercase().contains("-PASS") {
-                true => fault.unplaced().with_note(format!("in {}", text.span.path())),
-                false => fault,
-            };
+            let place =
+                |fault: Diagnostic| match text.to_uppercase().contains("-PASS") || fault.message.contains("secret") {
+                    true => fault.unplaced().with_note(format!("in {}", text.span.path())),
+                    false => fault,
+                };
             found.map_err(place)?;
         }
         Ok(())
@@ -164,9 +165,7 @@ impl Step for ToolStep<'_> {
     }
 
     async fn run(&mut self, runner: &mut Runner<'_, '_>) -> Result<Option<Diagnostic>> {
-        if let Some(repository) = runner.repository() {
-            runner.engine.draw(self.line, &mut runner.variables, repository).await?;
-        }
+        runner.draw_once(self.line).await?;
         runner.run_tool(self.line, Scope::default(), Some(self.name()), false).await.map(|_| None)
     }
 }

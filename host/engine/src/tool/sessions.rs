@@ -12,7 +12,6 @@ use crate::call::Start;
 use crate::for_each::ANY_CASE;
 use crate::job::first;
 use crate::launch::{Launch, Request};
-use crate::restart::Done;
 use crate::session::log_failure;
 use crate::{Bundle, Engine, Result, find_scenario};
 
@@ -83,22 +82,8 @@ impl Host<'_> {
         };
         let (is_detached, keywords) = (!arguments.is_on("wait"), arguments.names("keywords").into());
 
-        // By the values too, since a procedure may start it for each of its rows.
-        let shown = |pair: &&[String]| {
-            self.variables.fill(&pair[1], self.span, |_, name, value| {
-                Ok(if self.variables.refuse_secret(name, "", self.span).is_ok() {
-                    value.to_string()
-                } else {
-                    String::new()
-                })
-            })
-        };
-        let key = format!(
-            "{}\nstarted {object} {}",
-            log.key,
-            eltra_plugins::digest(format!("{:?}", pairs.iter().map(shown).collect::<Result<Vec<_>>>()?).as_bytes())
-        );
-        let earlier = match log.recall_once(&key).as_ref().map(Done::of).transpose()?.and_then(|done| done.child) {
+        let key = format!("{}\nstart {} of {object}", log.key, self.starts.replace(self.starts.get() + 1));
+        let earlier = match log.earlier_child(&key) {
             Some(id) => log.repository.summary(id).await.map_err(log_failure)?,
             None => None,
         };
@@ -109,6 +94,7 @@ impl Host<'_> {
                 start: Start {
                     launch: Launch { object, version, is_detached, keywords, ..Launch::default() },
                     parent: Some(log.session.id),
+                    origin: Some(key),
                     ..Start::default()
                 },
                 context: arguments.text("context").unwrap_or(&engine.context.name).into(),
@@ -119,9 +105,6 @@ impl Host<'_> {
         (request.with, request.start.callers) = (pairs.iter().map(setting).collect(), Some(self.variables.clone()));
         let child = engine.launch(request).await.map_err(first)?;
         let id = child.id;
-        if earlier.is_none() {
-            Done { child: Some(id), ..Done::default() }.save(log, &key).await?;
-        }
         if !is_detached && let Some(fault) = child.end().await.map_err(first)?.errors.into_iter().next() {
             return Err(fault.with_note(format!("in session {id}, `{name}`")));
         }
@@ -185,7 +168,8 @@ async fn wait(log: &SessionLog<'_>, arguments: &Attributes) -> Result<Attributes
                 attributes!["rows" => Some(children.len() as u64), "failures" => Some(failures.collect::<Vec<_>>())],
             );
         }
-        tokio::time::sleep(POLL).await;
+        // Reading many takes longer, and must leave them the repository most of the time.
+        tokio::time::sleep(POLL + Duration::from_micros(200) * children.len() as u32).await;
     }
 }
 

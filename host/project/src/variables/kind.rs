@@ -27,7 +27,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub(super) fn of(value: &Value) -> Self {
+    pub fn of(value: &Value) -> Self {
         match value {
             Value::Boolean(_) => Self::Boolean,
             Value::Number(_) => Self::Number,
@@ -37,7 +37,7 @@ impl Kind {
         }
     }
 
-    pub(crate) fn from_word(word: &str) -> Option<Self> {
+    pub fn from_word(word: &str) -> Option<Self> {
         KINDS.into_iter().find(|(own, _)| *own == word).map(|(_, kind)| kind)
     }
 

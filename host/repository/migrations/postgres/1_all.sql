@@ -19,6 +19,7 @@ create table session (
     kind    text not null default 'session',
     version text,
     launch  text,
+    origin  text,
     stop    bigint not null default 0
 );
 

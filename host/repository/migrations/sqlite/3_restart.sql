@@ -4,6 +4,8 @@ alter table session add column kind text not null default 'session';
 alter table session add column version text;
 -- How to start it again, as JSON. One that has none is restarted by its parent.
 alter table session add column launch text;
+-- The key of the work in its parent that started it.
+alter table session add column origin text;
 alter table session add column stop bigint not null default 0;
 
 create index session_by_start on session (started) where parent is null;
