@@ -22,8 +22,8 @@ const BUILT_IN: [(&str, Make); 6] = [
     ("file", || Arc::new(Files)),
     ("mariadb", || Arc::new(MySql)),
     ("mysql", || Arc::new(MySql)),
-    ("postgres", || Arc::new(Postgres)),
-    ("postgresql", || Arc::new(Postgres)),
+    ("postgres", || Arc::new(Postgres::default())),
+    ("postgresql", || Arc::new(Postgres::default())),
     ("sqlite", || Arc::new(Sqlite)),
 ];
 
@@ -41,13 +41,15 @@ pub(crate) fn built_in(scheme: &str) -> Result<Arc<dyn Connector>, Diagnostic> {
 pub(crate) struct Connectors {
     /// Where the path of a socket starts.
     directory: PathBuf,
+    /// By scheme. They may keep connections between steps.
+    built_in: Mutex<HashMap<String, Endpoint>>,
     /// By scheme. Dropping one kills it.
     children: Mutex<HashMap<String, (Endpoint, Child, TempDir)>>,
 }
 
 impl Connectors {
     pub(crate) fn new(directory: &Path) -> Self {
-        Self { directory: directory.into(), children: Mutex::default() }
+        Self { directory: directory.into(), built_in: Mutex::default(), children: Mutex::default() }
     }
 
     async fn child(&self, scheme: &str, program: &Path) -> Result<Endpoint, Diagnostic> {
@@ -82,7 +84,13 @@ impl eltra_engine::Connectors for Connectors {
         }
         match built_in(&address.scheme) {
             _ if address.scheme == REMOTE => Remote::of(address)?.connect(&self.directory).await,
-            Ok(connector) => Ok(Endpoint::in_process(connector)),
+            Ok(connector) => Ok(self
+                .built_in
+                .lock()
+                .await
+                .entry(address.scheme.clone())
+                .or_insert_with(|| Endpoint::in_process(connector))
+                .clone()),
             Err(unknown) => self.child(&address.scheme, &program(&address.scheme).ok_or(unknown)?).await,
         }
     }

@@ -81,6 +81,8 @@ pub struct Project {
     objects: BTreeMap<String, Vec<(Folder, PathBuf)>>,
     files: Files,
     shelf: model::Shelf,
+    /// Those that have been parsed. A check or a plan asks for each several times.
+    mappings: std::cell::RefCell<BTreeMap<String, Mapping>>,
     /// Set for a test, before any model is read.
     pub rehearsal: Option<Rehearsal>,
     /// Whether its files are a scenario's.
@@ -138,7 +140,16 @@ impl Project {
                 objects.entry(name).or_default().push((folder, path));
             }
         }
-        Ok(Self { root, settings, objects, files, shelf: Default::default(), rehearsal: None, is_frozen: false })
+        Ok(Self {
+            root,
+            settings,
+            objects,
+            files,
+            shelf: Default::default(),
+            mappings: Default::default(),
+            rehearsal: None,
+            is_frozen: false,
+        })
     }
 
     pub fn object_names(&self) -> impl Iterator<Item = &str> {
@@ -174,9 +185,16 @@ impl Project {
     }
 
     pub fn object(&self, name: &str) -> Result<Object, Faults> {
+        if let Some(mapping) = self.mappings.borrow().get(name) {
+            return Ok(Object::Mapping(mapping.clone().into()));
+        }
         let file = self.source_of(name)?;
         Ok(match self.objects[name][0].0 {
-            Folder::Mappings => Object::Mapping(Mapping::parse(name, file.into())?.into()),
+            Folder::Mappings => {
+                let mapping = Mapping::parse(name, file.into())?;
+                self.mappings.borrow_mut().insert(name.into(), mapping.clone());
+                Object::Mapping(mapping.into())
+            }
             Folder::Procedures => Object::Procedure(Procedure::parse(name, &Span::whole(file.into()), &self.settings)?),
             Folder::Plans => Object::Plan(Plan::parse(name, &Span::whole(file.into()))?),
             Folder::Packages => Object::Package(Package::parse(name, &Span::whole(file.into()))?),

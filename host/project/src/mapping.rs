@@ -11,6 +11,7 @@ pub const DEFAULT_LKM: &str = "load";
 pub const DEFAULT_CKM: &str = "check";
 pub const DEFAULT_RKM: &str = "catalog";
 
+#[derive(Clone)]
 pub struct Mapping {
     pub name: String,
     /// With any, it runs only in plans that name one.

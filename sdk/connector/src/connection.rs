@@ -15,7 +15,7 @@ pub trait Connector: Send + Sync + 'static {
 }
 
 /// Where to connect. It has no `Debug`, since both the URL and the password may be secret.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Server {
     pub url: String,
     pub password: Option<String>,

@@ -9,9 +9,9 @@ use super::contender::Contender;
 use super::data::ORDERS;
 use super::stage::Bench;
 
-const COMPARED: &str =
+pub(super) const COMPARED: &str =
     "o_custkey, o_orderstatus, o_totalprice, o_orderdate, o_orderpriority, o_clerk, o_shippriority, o_comment";
-const TOTALS: &str = "select count(*), sum(o_orderkey), sum(o_totalprice) from";
+pub(super) const TOTALS: &str = "select count(*), sum(o_orderkey), sum(o_totalprice) from";
 const KEY: &str = "[options]\nkey = ['o_orderkey']";
 /// With ingestr's names, so that all contenders have the same table.
 const HISTORY: &str =

@@ -52,7 +52,7 @@ impl Bench {
             |format| format!("{} -Xq {} -c 'copy lineitem to stdout {format}'", self.psql.display(), self.source);
         let mut contenders = vec![
             self.eltra((&self.source, &self.target), "lineitem", "", "select * from src.lineitem")?,
-            self.pipe("binary COPY through a pipe", &unload("binary"), "binary"),
+            self.pipe("binary COPY through a pipe", &unload("binary"), "lineitem", "binary"),
         ];
         contenders.extend(self.ingestr(
             &format!("{}?sslmode=disable", self.source),
@@ -79,7 +79,7 @@ impl Bench {
         );
         let mut contenders = vec![
             self.eltra((&source, &self.target), "lineitem", "", "select * from src.lineitem")?,
-            self.pipe("text through a pipe", &unload, ""),
+            self.pipe("text through a pipe", &unload, "lineitem", ""),
         ];
         contenders.extend(self.ingestr(&source, "source.lineitem", "lineitem", &[]));
         Ok(Job { _server: Some(server), ..self.line_item_job(&self.target, "checkpoint", "lineitem", contenders)? })

@@ -2,10 +2,13 @@
 
 mod changes;
 mod contender;
+mod corners;
 mod data;
+mod engines;
 mod formats;
 mod loads;
 mod projects;
+mod shapes;
 mod stage;
 mod steps;
 
@@ -18,12 +21,15 @@ use eltra_test_servers::{MariaDb, query};
 
 use self::contender::{Contender, Measure};
 pub(crate) use self::data::generate;
+use self::shapes::{EVENTS, PROSE, WIDE};
 use self::stage::Bench;
 use crate::{cargo, succeed};
 
 type Prepare = fn(&Bench) -> Result<Job>;
 
-const JOBS: [(&str, Prepare); 28] = [
+const USUAL_SCALE: f64 = 0.3;
+
+const JOBS: &[(&str, Prepare)] = &[
     ("CSV to PostgreSQL", |bench| bench.csv_to_postgres("lineitem")),
     ("14 rows to PostgreSQL", |bench| bench.csv_to_postgres("few")),
     ("CSV to SQLite", Bench::csv_to_sqlite),
@@ -52,6 +58,35 @@ const JOBS: [(&str, Prepare); 28] = [
     ("Check 1,000 mappings", Bench::check_many),
     ("A plan of 200 small mappings", Bench::run_many),
     ("List 100,000 sessions", Bench::list_sessions),
+    ("Sweep: 500 columns from CSV", |bench| bench.shape_from_csv(&WIDE, "")),
+    ("Sweep: 500 columns, sniffed", |bench| bench.shape_sniffed(&WIDE)),
+    ("Sweep: 500 columns between servers", |bench| bench.shape_between_servers(&WIDE)),
+    ("Sweep: 500 columns to CSV", |bench| bench.shape_to_csv(&WIDE)),
+    ("Sweep: long text from CSV", |bench| bench.shape_from_csv(&PROSE, "")),
+    ("Sweep: long text, sniffed", |bench| bench.shape_sniffed(&PROSE)),
+    ("Sweep: long text between servers", |bench| bench.shape_between_servers(&PROSE)),
+    ("Sweep: long text to CSV", |bench| bench.shape_to_csv(&PROSE)),
+    ("Sweep: events from CSV", |bench| bench.shape_from_csv(&EVENTS, "")),
+    ("Sweep: events, sniffed", |bench| bench.shape_sniffed(&EVENTS)),
+    ("Sweep: events between servers", |bench| bench.shape_between_servers(&EVENTS)),
+    ("Sweep: events to CSV", |bench| bench.shape_to_csv(&EVENTS)),
+    ("Sweep: events into two indexes", |bench| {
+        bench.shape_from_csv(&EVENTS, "alter table events add primary key (id); create index on events (visitor)")
+    }),
+    ("Sweep: expressions", Bench::with_expressions),
+    ("Sweep: a join across servers", Bench::join_across_servers),
+    ("Sweep: 1,000 small tables", |bench| bench.many_small("src")),
+    ("Sweep: 1,000 small files", |bench| bench.many_small("shapes")),
+    ("Sweep: a connector on a socket", Bench::through_a_socket),
+    ("Sweep: append on SQLite", |bench| bench.on_sqlite("append")),
+    ("Sweep: merge on SQLite", |bench| bench.on_sqlite("merge")),
+    ("Sweep: scd2 on SQLite", |bench| bench.on_sqlite("scd2")),
+    ("Sweep: append on MariaDB", |bench| bench.on_mariadb("append")),
+    ("Sweep: merge on MariaDB", |bench| bench.on_mariadb("merge")),
+    ("Sweep: scd2 on MariaDB", |bench| bench.on_mariadb("scd2")),
+    // These come last: their relay swells this process, and a child's peak of memory starts at its parent's.
+    ("Sweep: 20 ms away, 14 rows", |bench| bench.far_away("few")),
+    ("Sweep: 20 ms away", |bench| bench.far_away("lineitem")),
 ];
 
 /// A job that is quicker than this is timed more often, since noise is more of it.
@@ -66,7 +101,7 @@ pub(crate) struct Options {
     #[arg(long)]
     peers: bool,
     /// TPC-H scale factor; 0.3 gives 1.8 million line items
-    #[arg(long, default_value_t = 0.3)]
+    #[arg(long, default_value_t = USUAL_SCALE)]
     scale: f64,
     /// Times to run each contender; the median is reported
     #[arg(long, default_value_t = 5)]

@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use eltra_test_servers::{Postgres, Purpose, find_program, query};
 use tempfile::TempDir;
 
-use super::Options;
 use super::contender::{Contender, PEERS, install};
 use super::data::{self, LINEITEM};
+use super::{Options, USUAL_SCALE};
 use crate::install::POSTGRES;
 use crate::root;
 
@@ -20,6 +20,7 @@ pub(super) struct Bench {
     pub(super) source: String,
     pub(super) target: String,
     data: PathBuf,
+    scale: f64,
     project: TempDir,
     pub(super) psql: PathBuf,
     /// The folder of programs of each that takes part.
@@ -43,6 +44,7 @@ impl Bench {
             target: postgres.create_database("target")?,
             _postgres: postgres,
             data: data::folder(options.scale)?,
+            scale: options.scale,
             project: tempfile::tempdir()?,
             psql: find_program("psql").context("psql is not installed")?,
             peers: peers.map(|(name, packages)| Ok((name, install(name, packages)?))).collect::<Result<_>>()?,
@@ -75,7 +77,8 @@ impl Bench {
 
     pub(super) fn run(&self, name: &str, (source, dw): (&str, &str)) -> Result<Contender> {
         let data = format!("file:{}", self.data.display());
-        let servers = [("files", data.as_str()), ("out", "file:out"), ("src", source), ("dw", dw)];
+        let servers =
+            [("files", data.as_str()), ("out", "file:out"), ("shapes", "file:shapes"), ("src", source), ("dw", dw)];
         let settings =
             servers.map(|(name, url)| format!("servers.{name}.url = '{url}'\ncontexts.bench.{name} = '{name}'\n"));
         fs::write(self.scratch("eltra.toml"), settings.concat())?;
@@ -83,12 +86,20 @@ impl Bench {
     }
 
     pub(super) fn in_project(&self, project: &str, arguments: &[&str]) -> Contender {
-        let built = std::env::var_os("CARGO_TARGET_DIR").map_or(root().join("target"), PathBuf::from);
-        Contender::new(
-            "Eltra",
-            &built.join("release/eltra"),
-            [arguments, &["--project", &self.scratch(project)]].concat(),
-        )
+        Contender::new("Eltra", &Self::binary(), [arguments, &["--project", &self.scratch(project)]].concat())
+    }
+
+    pub(super) fn binary() -> PathBuf {
+        std::env::var_os("CARGO_TARGET_DIR").map_or(root().join("target"), PathBuf::from).join("release/eltra")
+    }
+
+    pub(super) fn urls(&self) -> (&str, &str) {
+        (&self.source, &self.target)
+    }
+
+    /// So many `rows` at the usual scale.
+    pub(super) fn scaled(&self, rows: f64) -> u64 {
+        (rows * self.scale / USUAL_SCALE) as u64
     }
 
     pub(super) fn peer(&self, name: &str, program: &str) -> Option<PathBuf> {
@@ -106,9 +117,9 @@ impl Bench {
         Contender::new(name, &self.psql, ["-Xq", "-vON_ERROR_STOP=1", url].into_iter().chain(commands))
     }
 
-    pub(super) fn pipe(&self, name: &'static str, from: &str, format: &str) -> Contender {
+    pub(super) fn pipe(&self, name: &'static str, from: &str, table: &str, format: &str) -> Contender {
         let load =
-            format!("{from} | {} -Xq {} -c 'copy lineitem from stdin {format}'", self.psql.display(), self.target);
+            format!("{from} | {} -Xq {} -c 'copy {table} from stdin {format}'", self.psql.display(), self.target);
         Contender::new(name, Path::new("bash"), ["-o", "pipefail", "-c", &load])
     }
 

@@ -81,7 +81,7 @@ impl Folder {
     pub(crate) fn table_names(&self) -> Result<Vec<String>> {
         let mut names = self.file_names()?;
         names.retain(|name| is_data(Path::new(name)));
-        names.sort_by_cached_key(|name| stem(name).to_lowercase());
+        names.sort_by_cached_key(|name| (stem(name).to_lowercase(), name.clone()));
         let alike = names.chunk_by(|one, next| stem(one).to_lowercase() == stem(next).to_lowercase());
         Ok(alike.flat_map(|names| if let [only] = names { vec![stem(only).into()] } else { names.to_vec() }).collect())
     }
@@ -109,7 +109,10 @@ impl Folder {
 
     /// The one file with this name, or else with this stem.
     pub(crate) fn find(&self, wanted: &Name) -> Result<DataFile> {
-        let names = self.file_names()?;
+        let mut names = self.file_names()?;
+        // A folder may have thousands, and each is looked up.
+        names.retain(|name| wanted.matches(name) || wanted.matches(stem(name)));
+        names.sort();
         let by_stem = || wanted.find(names.iter().filter(|name| is_data(Path::new(name))), |name| stem(name));
         match wanted.find(&names, |name| name).one().map_or_else(by_stem, Match::One) {
             Match::One(name) => self.file(self.root.join(name)),
@@ -147,9 +150,7 @@ impl Folder {
         let entries = fs::read_dir(&self.root).and_then(Iterator::collect::<io::Result<Vec<_>>>);
         let entries = entries.map_err(|error| unreadable(&self.shown(&self.root), &error))?;
         let files = entries.iter().filter(|entry| !entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        let mut names: Vec<String> = files.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-        names.sort();
-        Ok(names)
+        Ok(files.filter_map(|entry| entry.file_name().into_string().ok()).collect())
     }
 
     pub(crate) fn file(&self, path: PathBuf) -> Result<DataFile> {

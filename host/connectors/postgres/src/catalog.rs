@@ -1,6 +1,6 @@
 //! Reads tables and the columns of queries from the server's catalog.
 
-use eltra_connector::{Lookup, Result};
+use eltra_connector::{Class, Error, Lookup, Result};
 use eltra_sql::{Column, Constraint, Facts, Reference, Rule, Sql, Table, TableName, fact, sql};
 use tokio_postgres::Row;
 use tokio_postgres::types::{ToSql, Type as Native};
@@ -14,7 +14,8 @@ use crate::types;
 const TABLES: &str = "select oid, relname::text
     from pg_class
     where relkind in ('r', 'p', 'v', 'm', 'f')
-      and ($2 is null or lower(relname) = lower($2) or (octet_length($2) > length($2) and length(relname) = length($2)))
+      and case when $3 then relname = $2::name else $2 is null or lower(relname) = lower($2)
+               or (octet_length($2) > length($2) and length(relname) = length($2)) end
       and case when $1 is null then pg_table_is_visible(oid) and relnamespace <> 'pg_catalog'::regnamespace
                else relnamespace = to_regnamespace(quote_ident($1)) end";
 
@@ -82,18 +83,33 @@ const NAMES: &str = "select nspname::text, relname::text, array(
     from pg_class join pg_namespace on pg_namespace.oid = relnamespace where pg_class.oid = $1";
 
 impl Session {
-    async fn query(&self, query: &str, parameters: &[(&(dyn ToSql + Sync), Native)]) -> Result<Vec<Row>> {
-        self.client.query_typed(query, parameters).await.or_error()
+    /// To plan one takes far longer than to run it. But to prepare it takes a round trip, which a single load would not gain back.
+    async fn query(&self, query: &'static str, parameters: &[(&(dyn ToSql + Sync), Native)]) -> Result<Vec<Row>> {
+        let Some(prepared) = &self.prepared else { return self.client.query_typed(query, parameters).await.or_error() };
+        let (values, types): (Vec<_>, Vec<_>) = parameters.iter().cloned().unzip();
+        let statement = prepared.lock().await.entry(query).or_default().clone();
+        let statement = statement.get_or_try_init(|| self.client.prepare_typed(query, &types)).await.or_error()?;
+        self.client.query(statement, &values).await.or_error()
     }
 
     /// Each table's id and name.
-    pub(crate) async fn tables(&self, schema: Option<&str>, like: Option<&str>) -> Result<Vec<(u32, String)>> {
-        let rows = self.query(TABLES, &[(&schema, Native::TEXT), (&like, Native::TEXT)]).await?;
+    pub(crate) async fn tables(
+        &self,
+        schema: Option<&str>,
+        like: Option<&str>,
+        is_exact: bool,
+    ) -> Result<Vec<(u32, String)>> {
+        let rows =
+            self.query(TABLES, &[(&schema, Native::TEXT), (&like, Native::TEXT), (&is_exact, Native::BOOL)]).await?;
         Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
     }
 
     pub(crate) async fn table(&self, lookup: &Lookup) -> Result<Table> {
-        let candidates = self.tables(lookup.schema.as_deref(), Some(&lookup.name.text)).await?;
+        // Only the exact name has an index, and a server may have very many tables.
+        let mut candidates = self.tables(lookup.schema.as_deref(), Some(&lookup.name.text), true).await?;
+        if candidates.is_empty() {
+            candidates = self.tables(lookup.schema.as_deref(), Some(&lookup.name.text), false).await?;
+        }
         let (id, name) = lookup.choose(candidates, |(_, name)| name)?;
         let mut name = TableName { schema: lookup.schema.clone(), name };
         let everything = sql!("select * from {name}", name).render(&self.technology)?;
@@ -101,7 +117,12 @@ impl Session {
         // One round trip. The prepared query gives the types beneath domains.
         let (statement, facts, attributes, constraints, indexes) = tokio::try_join!(
             async { self.client.prepare(&everything).await.or_error() },
-            async { self.client.query_typed_one(FACTS, &by_id).await.or_error() },
+            async {
+                self.query(FACTS, &by_id)
+                    .await?
+                    .pop()
+                    .ok_or_else(|| Error::new(Class::NotFound, "the table was just dropped"))
+            },
             self.query(COLUMNS, &by_id),
             self.query(CONSTRAINTS, &by_id),
             self.query(INDEXES, &by_id),

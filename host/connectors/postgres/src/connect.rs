@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use eltra_connector::{Class, Error, Result, Server};
 use eltra_sql::fact;
-use tokio_postgres::Config;
 use tokio_postgres::config::Host;
+use tokio_postgres::{Config, Row};
 
 use crate::error::{OrError, causes};
 use crate::facts;
 use crate::session::Session;
+use crate::spares::Spares;
 use crate::tls::Tls;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -18,15 +19,14 @@ const KEEPALIVE_IDLE: Duration = Duration::from_secs(30);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The last makes a second scan of a table meet its rows in the same order, which is how a refused one is found.
-const SETTINGS: &str = "set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set intervalstyle = 'postgres'; \
+pub(crate) const SETTINGS: &str = "set timezone = 'UTC'; set datestyle = 'ISO, YMD'; set intervalstyle = 'postgres'; \
     set standard_conforming_strings = on; set extra_float_digits = 3; set bytea_output = 'hex'; \
     set synchronize_seqscans = off";
 /// Makes the server stop a long statement whose client was killed. Servers before version 14 refuse it.
 const WATCH_CLIENT: &str = "set client_connection_check_interval = '1s'";
 const PLACE: &str = "select concat(current_database(), ' ', pg_postmaster_start_time()), current_schema()::text";
 
-/// Also gives the session's identity.
-pub(crate) async fn connect(server: &Server) -> Result<(Session, String)> {
+pub(crate) async fn connect(server: &Server, spares: &Spares) -> Result<Session> {
     let (url, tls) = Tls::take_from(&server.url)?;
     let mut config: Config = url
         .parse()
@@ -54,17 +54,44 @@ pub(crate) async fn connect(server: &Server) -> Result<(Session, String)> {
     let (client, connection) = connected.map_err(|error| unreachable(causes(&error)))?;
     let driver = tokio::spawn(connection);
 
-    let (settings, _, place) = tokio::join!(
-        client.batch_execute(SETTINGS),
-        client.batch_execute(WATCH_CLIENT),
-        client.query_typed_one(PLACE, &[])
-    );
-    let mut technology = facts::technology();
-    let place = settings.and(place).or_error()?;
-    technology.facts.set(fact::PLACE, place.get::<_, &str>(0));
-    place.get::<_, Option<&str>>(1).into_iter().for_each(|schema| technology.facts.set(fact::DEFAULT_SCHEMA, schema));
     let identity = format!("{:?} {address} {:?} {:?}", config.get_user(), config.get_dbname(), config.get_options());
-    Ok((Session { client, driver, tls, technology, server: server.clone() }, identity))
+    let (technology, server, spares) = (facts::technology(), server.clone(), spares.clone());
+    let mut session = Session {
+        client,
+        driver,
+        tls,
+        technology,
+        server,
+        identity,
+        spares,
+        prepared: None,
+        is_in_transaction: false,
+        has_lock: false,
+        has_executed: false,
+    };
+    let (settings, (), place) =
+        tokio::join!(session.control(SETTINGS), session.watch_client(), session.client.query_typed_one(PLACE, &[]));
+    session.note_place(&settings.and(place.or_error())?);
+    Ok(session)
+}
+
+impl Session {
+    pub(crate) async fn watch_client(&self) {
+        self.control(WATCH_CLIENT).await.ok();
+    }
+
+    pub(crate) async fn find_place(&mut self) -> Result<()> {
+        self.client.query_typed_one(PLACE, &[]).await.or_error().map(|place| self.note_place(&place))
+    }
+
+    fn note_place(&mut self, place: &Row) {
+        let facts = &mut self.technology.facts;
+        facts.set(fact::PLACE, place.get::<_, &str>(0));
+        match place.get::<_, Option<&str>>(1) {
+            Some(schema) => facts.set(fact::DEFAULT_SCHEMA, schema),
+            None => facts.remove(fact::DEFAULT_SCHEMA),
+        }
+    }
 }
 
 fn address(config: &Config) -> String {

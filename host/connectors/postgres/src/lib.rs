@@ -12,18 +12,29 @@ mod facts;
 mod numeric;
 mod session;
 mod slices;
+mod spares;
 mod tls;
 mod types;
 mod unload;
 
 use eltra_connector::{Connector, Opened, Result, Server, async_trait};
 
-pub struct Postgres;
+#[derive(Default)]
+pub struct Postgres {
+    spares: spares::Spares,
+}
 
 #[async_trait]
 impl Connector for Postgres {
     async fn open(&self, server: Server) -> Result<Opened> {
-        let (session, identity) = connect::connect(&server).await?;
-        Ok(Opened { technology: session.technology.clone(), connection: Box::new(session), identity })
+        let session = match self.spares.take(&server).await {
+            Some(spare) => spare,
+            None => connect::connect(&server, &self.spares).await?,
+        };
+        Ok(Opened {
+            technology: session.technology.clone(),
+            identity: session.identity.clone(),
+            connection: Box::new(session),
+        })
     }
 }

@@ -1,6 +1,8 @@
 //! One connection's calls.
 
+use std::collections::HashMap;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,13 +12,15 @@ use eltra_connector::{
 use eltra_sql::{Column, Sql, Table, TableName, Technology, Value, sql};
 use futures_util::stream::FuturesOrdered;
 use futures_util::{SinkExt, StreamExt};
+use tokio::sync::{Mutex, OnceCell};
 use tokio::task::JoinHandle;
-use tokio_postgres::Client;
 use tokio_postgres::types::Type as Native;
+use tokio_postgres::{Client, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::encode::{BINARY_HEADER, BINARY_TRAILER, Encoder};
 use crate::error::OrError;
+use crate::spares::Spares;
 
 /// How long closing waits for a server, which rolls back by itself once it notices.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -29,12 +33,22 @@ const LOCK: &str = "select pg_advisory_lock(hashtextextended('eltra ' || lower(c
 const TRANSACTION_WORDS: [&str; 9] =
     ["abort", "begin", "commit", "end", "prepare", "release", "rollback", "savepoint", "start"];
 
+type Prepared = HashMap<&'static str, Arc<OnceCell<Statement>>>;
+
 pub(crate) struct Session {
     pub(crate) client: Client,
     pub(crate) driver: JoinHandle<Result<(), tokio_postgres::Error>>,
     pub(crate) tls: MakeRustlsConnect,
     pub(crate) technology: Technology,
     pub(crate) server: Server,
+    pub(crate) identity: String,
+    pub(crate) spares: Spares,
+    /// The queries of the catalog, once it has been a spare.
+    pub(crate) prepared: Option<Mutex<Prepared>>,
+    pub(crate) is_in_transaction: bool,
+    /// A mapping takes one, and a procedure does not.
+    pub(crate) has_lock: bool,
+    pub(crate) has_executed: bool,
 }
 
 impl Session {
@@ -50,7 +64,7 @@ impl Session {
 #[async_trait]
 impl Connection for Session {
     async fn list(&mut self, schema: Option<&str>) -> Result<Vec<String>> {
-        Ok(self.tables(schema, None).await?.into_iter().map(|(_, name)| name).collect())
+        Ok(self.tables(schema, None, false).await?.into_iter().map(|(_, name)| name).collect())
     }
 
     async fn catalog(&mut self, lookup: &Lookup) -> Result<Table> {
@@ -62,11 +76,13 @@ impl Connection for Session {
     }
 
     async fn execute(&mut self, statement: &str) -> Result<u64> {
+        self.has_executed = true;
         self.run(statement).await
     }
 
     /// They are sent in order without waiting. After a failure, the transaction refuses the rest.
     async fn execute_all(&mut self, statements: &[String]) -> Result<u64> {
+        self.has_executed = true;
         let sent: FuturesOrdered<_> = statements.iter().map(|statement| self.run(statement)).collect();
         let answers: Vec<Result<u64>> = sent.collect().await;
         answers.into_iter().zip(0..).map(|(rows, position)| rows.map_err(|error| error.in_row(position))).sum()
@@ -97,11 +113,13 @@ impl Connection for Session {
     async fn begin(&mut self) -> Result<()> {
         // A reader sees all tables as of one moment. A writer that waited its turn must see what the last one committed.
         let level = if self.server.read_only { "repeatable read" } else { "read committed" };
+        self.is_in_transaction = true;
         self.control(&format!("begin isolation level {level}")).await
     }
 
     async fn lock(&mut self, table: &TableName) -> Result<()> {
         let TableName { schema, name } = table;
+        self.has_lock = true;
         self.client.execute_typed(LOCK, &[(schema, Native::TEXT), (name, Native::TEXT)]).await.or_error().map(drop)
     }
 
@@ -115,7 +133,7 @@ impl Connection for Session {
 
     async fn commit(&mut self) -> Result<()> {
         // Alone, COMMIT would roll a failed transaction back and report success.
-        self.control("select; commit").await
+        self.control("select; commit").await.map(|()| self.is_in_transaction = false)
     }
 
     async fn share_snapshot(&mut self) -> Result<String> {
@@ -131,6 +149,13 @@ impl Connection for Session {
     }
 
     async fn close(self: Box<Self>, interrupted: bool) {
+        let is_reader = self.server.read_only;
+        if !is_reader && !self.has_lock && self.has_executed {
+            // Its SQL may have changed what a login starts with.
+            self.spares.clear();
+        } else if !interrupted && (is_reader || !self.is_in_transaction) {
+            return self.spares.clone().keep(*self);
+        }
         let Self { client, mut driver, tls, .. } = *self;
         let goodbye = async {
             if interrupted {

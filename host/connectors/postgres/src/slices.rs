@@ -42,7 +42,7 @@ impl Session {
         }
         let token = self.share_snapshot().await?;
         let reader = async |_| {
-            let mut reader = connect(&self.server).await?.0;
+            let mut reader = connect(&self.server, &self.spares).await?;
             reader.begin().await?;
             reader.join_snapshot(&token).await?;
             // Behind a statement that waits for this connection's lock, a reader would wait for ever.

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 
 use chrono::{TimeDelta, Utc};
-use eltra_connector::Client;
+use eltra_connector::{Batch, Client, Source};
 use eltra_plugin::definition;
 use eltra_project::{Schema, Variables};
 use eltra_sql::{Column, Constraint, Name, Rule, Sql, Table, TableName, Type, Value, fact, sql};
@@ -96,9 +96,16 @@ fn passing<T>(result: Result<T>) -> Result<Option<T>> {
     result.map(Some).or_else(|fault| if FATAL.contains(&fault.code) { Err(fault) } else { Ok(None) })
 }
 
+/// Its type is not asked for, which would take another round trip.
 async fn value(runner: &Runner<'_, '_>, link: &Link, query: &Sql) -> Result<Option<String>> {
-    let first = runner.first_row(link, query).await?.map(|(_, rows)| value_of(rows.cell(0, 0)));
-    Ok(first.filter(|value| *value != Value::Null).map(|value| value.to_string()))
+    let (query, mut value) = (Source::Query(runner.render(link.technology(), query)?), Value::Null);
+    let keep = |batch: Batch| {
+        let rows = batch.decode().map_err(|error| link.fault(error))?;
+        (0..rows.len()).for_each(|row| value = value_of(rows.cell(row, 0)));
+        Ok(())
+    };
+    link.stream(query, vec![Column::new("value", Type::Any)], keep).await?;
+    Ok((value != Value::Null).then(|| value.to_string()))
 }
 
 fn day(ago: TimeDelta) -> String {
