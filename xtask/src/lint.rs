@@ -8,8 +8,11 @@ use eltra_test_servers::cache;
 use crate::install::{SHELLCHECK, python_tools};
 use crate::{root, succeed};
 
-const PYTHON: [&str; 2] =
-    ["examples/python-connector/eltra-connector-lines", "host/plugins/starters/python-ikm/module.py"];
+const PYTHON: [&str; 3] = [
+    "examples/python-connector/eltra-connector-lines",
+    "host/plugins/starters/python-ikm/module.py",
+    "xtask/peers/run_dlt.py",
+];
 
 pub(crate) fn run() -> Result<()> {
     succeed(Command::new(SHELLCHECK.find_or_install()?).arg(root().join(".ci/run")))?;

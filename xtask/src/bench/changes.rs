@@ -17,11 +17,12 @@ const KEY: &str = "[options]\nkey = ['o_orderkey']";
 const HISTORY: &str =
     "start = '_scd_valid_from'\nend = '_scd_valid_to'\ncurrent_flag = '_scd_is_current'\nend_value = ''";
 
+const FOR_SNAPSHOT: &str = "alter table orders add dbt_updated_at timestamp,
+    add dbt_scd_id text; alter table orders alter dbt_scd_id type text using md5(o_orderkey::text); analyze orders";
+
 impl Bench {
     pub(super) fn merge(&self) -> Result<Job> {
-        let update = format!("update orders t set ({COMPARED}) = ({}) from delta s where t.ctid = s.tid", of("s"));
-        let insert = format!("insert into orders select o_orderkey, {COMPARED} from delta where tid is null");
-        let mut contenders = vec![self.eltra_on_orders("ikm = 'merge'", "")?, self.best_sql("", &update, &insert)];
+        let mut contenders = vec![self.eltra_on_orders("ikm = 'merge'", "")?, self.merge_by_hand("")];
         contenders.extend(self.ingestr_on_orders("merge"));
         let model = format!(
             "{{{{ config(materialized='incremental', incremental_strategy='merge', unique_key='o_orderkey') }}}}
@@ -49,9 +50,14 @@ impl Bench {
             self.best_sql("and t._scd_is_current", close, &insert),
         ];
         contenders.extend(self.ingestr_on_orders("scd2"));
+        let snapshot = "{% snapshot orders %} {{ config(unique_key='o_orderkey', strategy='check', check_cols='all',
+            snapshot_meta_column_names={'dbt_valid_from': '_scd_valid_from', 'dbt_valid_to': '_scd_valid_to'}) }}
+            select * from new_orders {% endsnapshot %}";
+        let dbt = self.dbt(&[("snapshots/orders.sql".into(), snapshot.into())], &["snapshot"])?;
+        contenders.extend(dbt.map(|dbt| dbt.needing(FOR_SNAPSHOT)));
         let create = "create table orders as select *, timestamptz '2020-01-01' as _scd_valid_from, \
             null::timestamptz as _scd_valid_to, true as _scd_is_current from old_orders";
-        self.orders_job(create, "where _scd_is_current", contenders)
+        self.orders_job(create, "where _scd_valid_to is null", contenders)
     }
 
     /// The key may be NULL, and is in one row.
@@ -67,6 +73,24 @@ impl Bench {
         let job =
             self.orders_job(&format!("create table orders as {select}, {COMPARED} from old_orders"), "", vec![eltra])?;
         Ok(Job { check: (job.check.0.replace("sum(o_orderkey)", "sum(coalesce(o_orderkey, 1))"), job.check.1), ..job })
+    }
+
+    /// The key has two columns, of which one is text.
+    pub(super) fn merge_on_composite_key(&self) -> Result<Job> {
+        let header = "ikm = 'merge'\noptions.key = ['o_orderkey', 'o_clerk']";
+        let eltra = self.eltra((&self.target, &self.target), "orders", header, "select * from src.new_orders")?;
+        let create =
+            "create table orders as table old_orders; alter table orders add primary key (o_orderkey, o_clerk)";
+        self.orders_job(create, "", vec![eltra, self.merge_by_hand("and s.o_clerk = t.o_clerk")])
+    }
+
+    fn merge_by_hand(&self, more_key: &str) -> Contender {
+        let update = format!("update orders t set ({COMPARED}) = ({}) from delta s where t.ctid = s.tid", of("s"));
+        self.best_sql(
+            more_key,
+            &update,
+            &format!("insert into orders select o_orderkey, {COMPARED} from delta where tid is null"),
+        )
     }
 
     /// A key, a reference, a condition and NOT NULL are tested.

@@ -13,9 +13,10 @@ use wait4::Wait4;
 use crate::succeed;
 
 /// Each with its packages.
-pub(super) const PEERS: [(&str, &[&str]); 4] = [
-    // The last release whose package holds the program itself.
+pub(super) const PEERS: [(&str, &[&str]); 5] = [
+    // The last releases whose packages hold the programs themselves.
     ("ingestr", &["ingestr==1.1.22"]),
+    ("sling", &["sling-linux-amd64==1.4.11"]),
     // The extensions are DuckDB's own files in a third party's wheels. DuckDB checks their signatures.
     ("duckdb", &["duckdb==1.5.5", "duckdb-extension-postgres-scanner==1.5.5", "duckdb-extension-excel==1.5.5"]),
     ("dlt", &["dlt[postgres,parquet]==1.31.0", "sqlalchemy==2.1.10", "connectorx==0.4.6", "pyarrow==27.0.0"]),
@@ -23,20 +24,27 @@ pub(super) const PEERS: [(&str, &[&str]); 4] = [
     ("dbt", &["dbt-postgres==1.11.0", "dbt-core==1.11.17"]),
 ];
 
-const ENVIRONMENT: [(&str, &str); 7] = [
+const ENVIRONMENT: [(&str, &str); 11] = [
     ("DBT_SEND_ANONYMOUS_USAGE_STATS", "false"),
     ("DBT_VERSION_CHECK", "false"),
     ("DO_NOT_TRACK", "1"),
     ("DISABLE_TELEMETRY", "true"),
     ("INGESTR_DISABLE_TELEMETRY", "true"),
     ("RUNTIME__DLTHUB_TELEMETRY", "false"),
+    ("SLING_DISABLE_TELEMETRY", "true"),
+    // These make each as quick as it gets.
+    ("SLING_DIRECT_INSERT", "true"),
+    ("SLING_LOADED_AT_COLUMN", "false"),
     ("DATA_WRITER__DISABLE_COMPRESSION", "true"),
+    ("DATA_WRITER__FILE_MAX_ITEMS", "250000"),
 ];
 
 pub(super) struct Contender {
     pub(super) name: &'static str,
     program: PathBuf,
     arguments: Vec<OsString>,
+    /// SQL that adds what it needs to the job's tables, before each run.
+    pub(super) needs: Option<&'static str>,
 }
 
 /// Of the whole process, and not of the server.
@@ -52,6 +60,10 @@ impl Contender {
         Self { name, ..self }
     }
 
+    pub(super) fn needing(self, sql: &'static str) -> Self {
+        Self { needs: Some(sql), ..self }
+    }
+
     pub(super) fn new(
         name: &'static str,
         program: &Path,
@@ -60,6 +72,7 @@ impl Contender {
         Self {
             name,
             program: program.into(),
+            needs: None,
             arguments: arguments.into_iter().map(|word| word.as_ref().into()).collect(),
         }
     }

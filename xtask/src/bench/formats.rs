@@ -26,13 +26,6 @@ pub(super) const XLSX: Format = Format { file: "out.xlsx", duckdb: Some("format 
 
 const WIDTHS: [usize; 16] = [10, 9, 8, 2, 6, 10, 5, 5, 1, 1, 10, 10, 10, 17, 7, 44];
 
-const DLT: &str = "import dlt, sys; from dlt.sources.sql_database import sql_table; \
-    options = {'conn': sys.argv[1], 'return_type': 'arrow_stream'}; \
-    rows = sql_table(sys.argv[1].replace('ql:', 'ql+psycopg2:'), 'lineitem', backend='connectorx', chunk_size=100_000, \
-        backend_kwargs=options, reflection_level='full_with_precision'); \
-    pipeline = dlt.pipeline('bench', destination=dlt.destinations.filesystem(sys.argv[2]), pipelines_dir=sys.argv[3]); \
-    pipeline.run(rows, loader_file_format='csv', write_disposition='replace')";
-
 impl Bench {
     pub(super) fn unload(&self, format: &Format) -> Result<Job> {
         let (table, path) = (self.table_for(format)?, self.scratch(&format!("out/{}", format.file)));
@@ -44,7 +37,17 @@ impl Bench {
         );
         if format.file == CSV.file {
             contenders.push(self.psql("`\\copy`", &self.source, &[&format!("\\copy lineitem to '{path}' csv header")]));
-            contenders.extend(self.dlt(DLT, &[&self.source, &self.scratch("out"), &self.scratch("out/.dlt")]));
+            let source = format!("{}?sslmode=disable", self.source);
+            contenders.extend(self.dlt(&self.source, &self.scratch("out")));
+            contenders.extend(self.ingest(&source, "public.lineitem", (&format!("csv://{path}"), "lineitem"), &[]));
+            contenders.extend(self.sling(&[
+                "--src-conn",
+                &source,
+                "--src-stream",
+                "public.lineitem",
+                "--tgt-object",
+                &format!("file://{path}"),
+            ]));
         }
         // dlt names its file itself.
         let written = if format.file == CSV.file { "**/*.csv" } else { format.file };

@@ -13,6 +13,9 @@ use crate::install::{MARIADB, SQLITE};
 const TOTALS: &str = "select count(*), sum(l_orderkey), sum(cast(round(l_extendedprice * 100) as bigint)), \
     max(l_shipdate), sum(length(l_comment)) from";
 
+/// It would take the table of an earlier run to be there still.
+const FORGET_DLT: &str = "drop table if exists _dlt_version, _dlt_loads, _dlt_pipeline_state";
+
 impl Bench {
     pub(super) fn csv_to_postgres(&self, file: &str) -> Result<Job> {
         let (csv, binary) = (self.csv(file), self.scratch("rows.bin"));
@@ -26,14 +29,41 @@ impl Bench {
             ),
             self.psql("`\\copy` of the CSV", &self.target, &[&format!("\\copy lineitem from '{csv}' csv header")]),
         ];
-        let types = LINEITEM.replace(", ", ",").replace(' ', ":").replace("integer", "int");
-        contenders.extend(self.ingestr(
-            &format!("csv://{csv}"),
-            "lineitem",
-            "lineitem",
-            &["--no-inference", "--columns", &types],
-        ));
+        contenders.extend(self.csv_loaders(&csv, "truncate"));
+        contenders.extend(self.duckdb(&self.target, &format!("copy pg.lineitem from '{csv}' (header)")));
+        if file == "few" {
+            let seed = ("seeds/lineitem.csv".into(), std::fs::read_to_string(&csv)?);
+            contenders.extend(self.dbt(&[seed], &["seed"])?);
+        }
         self.line_item_job(&self.target, "checkpoint", file, contenders)
+    }
+
+    /// Each is told the types, unless it is said to sniff them.
+    pub(super) fn csv_to_new_table(&self) -> Result<Job> {
+        let csv = self.csv("lineitem");
+        self.write(
+            "models/files.sql",
+            &format!("create table typed ({LINEITEM}) with (file = 'lineitem.csv', header = 1)"),
+        )?;
+        let mut contenders = vec![
+            self.eltra(self.urls(), "lineitem", "", "select * from files.typed")?,
+            self.in_project("", &["copy", &csv, &self.target]).named("`eltra copy`, sniffing"),
+        ];
+        contenders.extend(self.csv_loaders(&csv, "full-refresh"));
+        let load = format!("create table pg.lineitem ({LINEITEM}); copy pg.lineitem from '{csv}' (header)");
+        contenders.extend(self.duckdb(&self.target, &load));
+        let job = self.line_item_job(&self.target, "", "lineitem", contenders)?;
+        Ok(Job { reset: vec!["drop table if exists lineitem".into(), "checkpoint".into()], ..job })
+    }
+
+    fn csv_loaders(&self, csv: &str, mode_of_sling: &str) -> impl Iterator<Item = Contender> {
+        let types = LINEITEM.replace(", ", ",").replace(' ', ":").replace("integer", "int");
+        let loaders = [
+            self.ingestr(&format!("csv://{csv}"), "lineitem", "lineitem", &["--no-inference", "--columns", &types]),
+            self.dlt(csv, &self.target).map(|dlt| dlt.needing(FORGET_DLT)),
+            self.sling_into_target(&["--src-stream", &format!("file://{csv}")], mode_of_sling),
+        ];
+        loaders.into_iter().flatten()
     }
 
     pub(super) fn csv_to_sqlite(&self) -> Result<Job> {
@@ -54,12 +84,14 @@ impl Bench {
             self.eltra((&self.source, &self.target), "lineitem", "", "select * from src.lineitem")?,
             self.pipe("binary COPY through a pipe", &unload("binary"), "lineitem", "binary"),
         ];
-        contenders.extend(self.ingestr(
-            &format!("{}?sslmode=disable", self.source),
-            "public.lineitem",
-            "lineitem",
-            &[],
-        ));
+        let (source, target) = (format!("{}?sslmode=disable", self.source), &self.target);
+        contenders.extend(self.ingestr(&source, "public.lineitem", "lineitem", &[]));
+        contenders.extend(self.dlt(&self.source, target).map(|dlt| dlt.needing(FORGET_DLT)));
+        contenders
+            .extend(self.sling_into_target(&["--src-conn", &source, "--src-stream", "public.lineitem"], "truncate"));
+        let insert =
+            format!("attach '{target}' as target (type postgres); insert into target.lineitem from pg.lineitem");
+        contenders.extend(self.duckdb(&self.source, &insert));
         self.line_item_job(&self.target, "checkpoint", "lineitem", contenders)
     }
 

@@ -1,12 +1,14 @@
 //! Times the release binary beside its baselines. Times drift, so the figures that count are ratios within one run.
 
 mod changes;
+mod chart;
 mod contender;
 mod corners;
 mod data;
 mod engines;
 mod formats;
 mod loads;
+mod peers;
 mod projects;
 mod shapes;
 mod stage;
@@ -31,6 +33,7 @@ const USUAL_SCALE: f64 = 0.3;
 
 const JOBS: &[(&str, Prepare)] = &[
     ("CSV to PostgreSQL", |bench| bench.csv_to_postgres("lineitem")),
+    ("CSV to a new table", Bench::csv_to_new_table),
     ("14 rows to PostgreSQL", |bench| bench.csv_to_postgres("few")),
     ("CSV to SQLite", Bench::csv_to_sqlite),
     ("PostgreSQL to PostgreSQL", Bench::postgres_to_postgres),
@@ -73,6 +76,7 @@ const JOBS: &[(&str, Prepare)] = &[
     ("Sweep: events into two indexes", |bench| {
         bench.shape_from_csv(&EVENTS, "alter table events add primary key (id); create index on events (visitor)")
     }),
+    ("Sweep: merge on a composite key", Bench::merge_on_composite_key),
     ("Sweep: expressions", Bench::with_expressions),
     ("Sweep: a join across servers", Bench::join_across_servers),
     ("Sweep: 1,000 small tables", |bench| bench.many_small("src")),
@@ -92,12 +96,14 @@ const JOBS: &[(&str, Prepare)] = &[
 /// A job that is quicker than this is timed more often, since noise is more of it.
 const BRIEF: Duration = Duration::from_millis(500);
 const BRIEF_ROUNDS: usize = 21;
+/// And one that is slower than this, only once.
+const LONG: Duration = Duration::from_secs(8);
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// Run only the jobs whose names hold one of these
     jobs: Vec<String>,
-    /// Also time ingestr, dlt, dbt and DuckDB, which are installed from their packages, with their telemetry off
+    /// Also time ingestr, dlt, sling, dbt and DuckDB, which are installed from their packages, with their telemetry off
     #[arg(long)]
     peers: bool,
     /// TPC-H scale factor; 0.3 gives 1.8 million line items
@@ -106,6 +112,9 @@ pub(crate) struct Options {
     /// Times to run each contender; the median is reported
     #[arg(long, default_value_t = 5)]
     rounds: usize,
+    /// Draw the wall times as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
 }
 
 /// The same work for several programs. Eltra is the first.
@@ -129,10 +138,14 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     succeed(&mut cargo("build --locked --release"))?;
     let bench = Bench::start(options)?;
     println!("| Job | Program | Wall, s | CPU, s | Peak, MB | Against Eltra |\n|---|---|--:|--:|--:|--:|");
+    let mut charted = Vec::new();
     for (name, job) in JOBS {
         if options.jobs.is_empty() || options.jobs.iter().any(|wanted| name.contains(wanted)) {
             let job = job(&bench)?;
             let medians = job.time(options.rounds)?;
+            let bars =
+                job.contenders.iter().zip(&medians).map(|(contender, run)| (contender.name, run.wall.as_secs_f64()));
+            charted.push((*name, bars.collect()));
             for (contender, Measure { wall, cpu, peak_bytes }) in job.contenders.iter().zip(&medians) {
                 let (ratio, wall, cpu) =
                     (wall.div_duration_f64(medians[0].wall), wall.as_secs_f64(), cpu.as_secs_f64());
@@ -144,7 +157,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             }
         }
     }
-    Ok(())
+    Ok(options.chart.iter().try_for_each(|file| fs::write(file, chart::svg(&charted)))?)
 }
 
 impl Job {
@@ -152,9 +165,12 @@ impl Job {
     fn time(&self, rounds: usize) -> Result<Vec<Measure>> {
         let mut runs: Vec<Vec<Measure>> = vec![Vec::new(); self.contenders.len()];
         for round in 0..BRIEF_ROUNDS.max(rounds) {
-            let is_due = |runs: &[Measure]| round < rounds || runs[0].wall < BRIEF;
+            let is_due = |runs: &[Measure]| {
+                runs.first().is_none_or(|first| first.wall < BRIEF || (round < rounds && first.wall < LONG))
+            };
             for (contender, runs) in self.contenders.iter().zip(&mut runs).filter(|(_, runs)| is_due(runs)) {
-                self.reset.iter().try_for_each(|statements| query(&self.database, statements).map(drop))?;
+                let mut reset = self.reset.iter().map(String::as_str).chain(contender.needs);
+                reset.try_for_each(|statements| query(&self.database, statements).map(drop))?;
                 if let Some(folder) = &self.output {
                     fs::remove_dir_all(folder).ok();
                     fs::create_dir(folder)?;

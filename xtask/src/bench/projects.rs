@@ -1,7 +1,5 @@
 //! The jobs that a project's size makes slow: many mappings, and many sessions.
 
-use std::fs;
-
 use anyhow::Result;
 use eltra_test_servers::query;
 
@@ -78,25 +76,5 @@ impl Bench {
             Ok((format!("models/m{number}.sql"), select(number, &|other| format!("{{{{ ref('m{other}') }}}}"), "seed")))
         };
         (0..count).map(twin).collect()
-    }
-
-    /// With a project of these files, whose models are tables of the target.
-    pub(super) fn dbt(&self, files: &[(String, String)], arguments: &[&str]) -> Result<Option<Contender>> {
-        let (Some(program), folder) = (self.peer("dbt", "dbt"), self.scratch("dbt")) else { return Ok(None) };
-        fs::remove_dir_all(&folder).ok();
-        let url = url::Url::parse(&self.target)?;
-        let (user, password, port) =
-            (url.username(), url.password().unwrap_or_default(), url.port().unwrap_or_default());
-        let output = format!(
-            "type: postgres, host: 127.0.0.1, port: {port}, user: {user}, password: '{password}', dbname: target, schema: public, threads: 4"
-        );
-        self.write("dbt/profiles.yml", &format!("bench: {{target: own, outputs: {{own: {{{output}}}}}}}"))?;
-        self.write("dbt/dbt_project.yml", "{name: bench, profile: bench, models: {+materialized: table}}")?;
-        files.iter().try_for_each(|(path, text)| self.write(&format!("dbt/{path}"), text))?;
-        Ok(Some(Contender::new(
-            "dbt",
-            &program,
-            [arguments, &["--quiet", "--project-dir", &folder, "--profiles-dir", &folder]].concat(),
-        )))
     }
 }

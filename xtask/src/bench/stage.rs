@@ -27,13 +27,6 @@ pub(super) struct Bench {
     peers: HashMap<&'static str, PathBuf>,
 }
 
-/// It may give rows in any order, which is its quickest.
-const RUN_DUCKDB: &str = "import duckdb, glob, sys; \
-    db = duckdb.connect(config={'autoinstall_known_extensions': False, 'preserve_insertion_order': False}); \
-    files = glob.glob(f'{duckdb.__path__[0]}_extension_*/extensions/*/*.duckdb_extension'); \
-    [db.load_extension(file) for file in files if 'excel' not in file or 'xlsx' in sys.argv[1]]; \
-    db.execute(sys.argv[1])";
-
 impl Bench {
     pub(super) fn start(options: &Options) -> Result<Self> {
         POSTGRES.find_or_install()?;
@@ -121,28 +114,6 @@ impl Bench {
         let load =
             format!("{from} | {} -Xq {} -c 'copy {table} from stdin {format}'", self.psql.display(), self.target);
         Contender::new(name, Path::new("bash"), ["-o", "pipefail", "-c", &load])
-    }
-
-    pub(super) fn ingestr(&self, source: &str, from: &str, to: &str, more: &[&str]) -> Option<Contender> {
-        let (target, to) = (format!("{}?sslmode=disable", self.target), format!("public.{to}"));
-        let quiet = ["ingest", "--yes", "--progress", "log", "--no-load-timestamp"];
-        let places = ["--source-uri", source, "--source-table", from, "--dest-uri", &target, "--dest-table", &to];
-        Some(Contender::new("ingestr", &self.peer("ingestr", "ingestr")?, [&quiet[..], &places, more].concat()))
-    }
-
-    /// The database at the URL is `pg` to the statement.
-    pub(super) fn duckdb(&self, url: &str, statement: &str) -> Option<Contender> {
-        let script = format!("attach '{url}' as pg (type postgres); {statement}");
-        Some(Contender::new("DuckDB", &self.peer("duckdb", "python")?, ["-c", RUN_DUCKDB, &script]))
-    }
-
-    pub(super) fn dlt(&self, script: &str, arguments: &[&str]) -> Option<Contender> {
-        let arguments = arguments.iter().map(|argument| argument.replace("postgres://", "postgresql://"));
-        Some(Contender::new(
-            "dlt",
-            &self.peer("dlt", "python")?,
-            ["-c".into(), script.into()].into_iter().chain(arguments),
-        ))
     }
 
     pub(super) fn csv(&self, name: &str) -> String {

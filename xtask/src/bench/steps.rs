@@ -32,7 +32,7 @@ impl Bench {
         let insert = "insert into dw.driven values (:l_orderkey, :l_quantity, :l_shipdate, :l_comment)";
         let task = format!("[[task]]\nsource = {{ on = 'src', sql = '{DRIVING}' }}\non = 'dw'\nsql = '{insert}'");
         let mut contenders = vec![self.object("procedures/driven", &task)?];
-        let python = self.dlt(CLIENT_LOOP, &[&self.source, &self.target, DRIVING]);
+        let python = self.python(&["-c", CLIENT_LOOP, &self.source, &self.target, DRIVING]);
         contenders.extend(python.map(|python| python.named("psycopg2's `execute_values`")));
         let totals = "select count(*), sum(l_orderkey), sum(l_quantity), max(l_shipdate), sum(length(l_comment)) from";
         let columns = "l_orderkey bigint, l_quantity numeric(15,2), l_shipdate date, l_comment varchar(44)";
