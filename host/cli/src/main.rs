@@ -10,11 +10,19 @@ mod signals;
 
 use std::process::ExitCode;
 
+use eltra_connector::{CORES_VARIABLE, cores_allowed};
+use eltra_project::Diagnostic;
+
 use crate::arguments::Arguments;
 
 fn main() -> ExitCode {
     let arguments = Arguments::read();
-    let runtime = tokio::runtime::Runtime::new().expect("the system gives a new process its threads");
+    let Some(cores) = cores_allowed() else {
+        let message = format!("{CORES_VARIABLE} must be a whole number, 1 or more");
+        return output::report(&Diagnostic::invalid("usage", message).into());
+    };
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(cores).enable_all().build();
+    let runtime = runtime.expect("the system gives a new process its threads");
     let result = runtime.block_on(commands::run(arguments));
     // A reader's thread may still be at work on a file that nobody wants any more.
     runtime.shutdown_background();

@@ -32,6 +32,11 @@ pub(crate) enum Sought<'a> {
 }
 
 impl Feed {
+    /// Read on several connections, where its server can do that.
+    pub(crate) fn divided(self) -> Self {
+        Self { is_divided: self.table.facts.has(fact::table::DIVISIBLE), ..self }
+    }
+
     /// What the source is asked, or would be if it ran SQL.
     pub(crate) fn query(&self) -> Sql {
         self.whole

@@ -1,7 +1,11 @@
 //! A run as a session: logged, and reported as it really ended.
 
+use std::cell::Cell;
+
+use eltra_connector::cores;
 use eltra_project::{Diagnostic, Faults, Origin, Variables};
 use eltra_repository::{Counts, Opening, Repository, Session, SessionLog};
+use futures_util::{StreamExt, stream};
 use tokio::sync::oneshot;
 
 use crate::account::Account;
@@ -14,6 +18,8 @@ use crate::{Engine, Result};
 /// The code of the fault that the log cannot be written.
 pub(crate) const NO_LOG: &str = "repository";
 const STOP_POLL: std::time::Duration = std::time::Duration::from_millis(250);
+/// Independent steps. They mostly wait for their servers.
+const AT_ONCE: usize = 4;
 const COMPLETE: &str = "the load itself is complete";
 
 pub struct Report {
@@ -23,13 +29,18 @@ pub struct Report {
 }
 
 /// The part of a session that has connections of its own.
-pub(crate) trait Step {
+pub(crate) trait Step: Sized {
     fn name(&self) -> &str;
 
     fn variables(&self) -> &Variables;
 
     /// Returns what went wrong that leaves the step done.
     async fn run(&mut self, runner: &mut Runner<'_, '_>) -> Result<Option<Diagnostic>>;
+
+    /// Whether none of them could tell in which order they run.
+    async fn are_independent(_steps: &[Self], _engine: &Engine<'_>) -> bool {
+        false
+    }
 
     /// Adds to a failure what it has left behind.
     fn explain(&self, fault: Diagnostic) -> Diagnostic {
@@ -52,6 +63,10 @@ impl Step for Job<'_> {
             return Ok(done.warning.map(|warning| Diagnostic::failed("earlier", warning)));
         }
         Ok(load(runner, self).await?.map(|fault| fault.with_note(COMPLETE)))
+    }
+
+    async fn are_independent(jobs: &[Self], engine: &Engine<'_>) -> bool {
+        engine.are_independent(jobs).await.unwrap_or(false)
     }
 
     fn explain(&self, fault: Diagnostic) -> Diagnostic {
@@ -138,22 +153,34 @@ impl Engine<'_> {
     }
 
     /// `label` gives each its name in the log. Also returns the names of those that failed.
-    pub(crate) async fn run_each(
+    pub(crate) async fn run_each<S: Step>(
         &self,
-        steps: Vec<impl Step>,
+        steps: Vec<S>,
         label: impl Fn(&str) -> String,
         log: &mut SessionLog<'_>,
     ) -> (Account, Vec<String>) {
-        let (mut all, mut failed, is_one) = (Account::default(), Vec::new(), steps.len() == 1);
-        for mut step in steps {
-            let is_over = self.cancel.is_cancelled() || all.errors.iter().any(|fault| fault.code == NO_LOG);
-            if is_over && all.has_failed() {
-                failed.push(step.name().into());
-                continue;
+        let (is_one, is_over) = (steps.len() == 1, Cell::new(false));
+        let at_once = if !is_one && cores() > 1 && S::are_independent(&steps, self).await { AT_ONCE } else { 1 };
+        let first_lane = log.lane();
+        let run = async |(position, mut step): (usize, S)| {
+            let (mut lane, name) = (first_lane.lane(), step.name().to_owned());
+            if is_over.get() {
+                return (position, name, None, lane);
             }
-            let account = self.run_logged(&label(step.name()), &mut step, log).await;
-            failed.extend(account.has_failed().then(|| step.name().into()));
-            all += if is_one { account } else { account.noted(|| format!("in `{}`", step.name())) };
+            let account = self.run_logged(&label(&name), &mut step, &mut lane).await;
+            let is_fatal = self.cancel.is_cancelled() || account.errors.iter().any(|fault| fault.code == NO_LOG);
+            is_over.update(|was| was || (is_fatal && account.has_failed()));
+            (position, name, Some(account), lane)
+        };
+        let mut ended: Vec<_> =
+            stream::iter(steps.into_iter().enumerate()).map(run).buffer_unordered(at_once).collect().await;
+        ended.sort_by_key(|(position, ..)| *position);
+        let (mut all, mut failed) = (Account::default(), Vec::new());
+        for (_, name, account, lane) in ended {
+            log.merge(lane);
+            failed.extend(account.as_ref().is_none_or(Account::has_failed).then(|| name.clone()));
+            let account = account.unwrap_or_default();
+            all += if is_one { account } else { account.noted(|| format!("in `{name}`")) };
         }
         (all, failed)
     }

@@ -67,7 +67,9 @@ impl<'a> Intake<'a> {
         let tuning = technology.facts.sql(fact::PREPARE_HASH_JOINS, &[]);
         let is_unique = !flow.unique.is_empty() && flow.unique.iter().all(|name| names(&key).contains(&&**name));
         let may_have_duplicates = !key.is_empty() && !is_unique;
-        let is_ready = tuning.is_some()
+        // A source's text may have a collation that the engine cannot compare with the target's.
+        let may_clash = technology.facts.has(fact::KEY_HINT) && key.iter().any(|column| column.ty.is_text());
+        let is_ready = !may_clash
             && flow.is_plain
             && !flow.may_read_target
             && !flow.columns.iter().any(|column| column.facts.has(fact::column::UNASSIGNED));

@@ -9,6 +9,7 @@
 mod batch;
 pub mod conformance;
 mod connection;
+mod cores;
 mod error;
 mod grpc;
 mod value;
@@ -18,6 +19,7 @@ pub use batch::{Batch, BatchBuilder, ColumnBuilder, Rows};
 pub use connection::{
     Arrival, Connection, Connector, Lookup, Opened, Purpose, RowSink, RowSource, Server, Source, Tally,
 };
+pub use cores::{CORES_VARIABLE, cores, cores_allowed};
 pub use error::{Class, Error, Result};
 pub use grpc::{Client, Credentials, Endpoint, Reading, Writing, serve, serve_remote};
 pub use value::{Cell, Misfit, convert, number, temporal};

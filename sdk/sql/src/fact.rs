@@ -97,6 +97,10 @@ pub const DEFER_REFERENCES: &str = "defer-references";
 /// Readies the transaction for large joins. Present only where they need no index to be quick.
 pub const PREPARE_HASH_JOINS: &str = "prepare-hash-joins";
 
+/// A query for the tables of the `{schema}`, given as a string, whose loads could depend on another table's or change it: by a
+/// foreign key or a trigger, or as a view. Present only where different tables can be written at once.
+pub const ENTANGLED: &str = "entangled";
+
 /// A query for the id of the running transaction. The next gives `committed`, `aborted` or `in progress` for an `{id}`, or
 /// NULL. Without them, a restart goes by a row that is written with the work.
 pub const TRANSACTION_ID: &str = "transaction-id";

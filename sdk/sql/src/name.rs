@@ -32,7 +32,11 @@ impl Name {
         fn lowercase(text: &str) -> impl Iterator<Item = char> {
             text.chars().flat_map(char::to_lowercase)
         }
-        self.text == other || (!self.quoted && lowercase(&self.text).eq(lowercase(other)))
+        match self.quoted {
+            true => self.text == other,
+            false if self.text.is_ascii() && other.is_ascii() => self.text.eq_ignore_ascii_case(other),
+            false => lowercase(&self.text).eq(lowercase(other)),
+        }
     }
 
     /// Finds the candidate that this name means: the one spelt the same or, unless the name is quoted, the one that

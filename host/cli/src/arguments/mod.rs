@@ -14,6 +14,8 @@ pub(crate) use self::operations::{Assumption, Format, Lineage, ScenarioCommand, 
 /// An E-LT engine: SQL and TOML in, loaded tables out.
 ///
 /// Exit status: 0 done or warning, 1 failed, 2 wrong call or invalid project.
+///
+/// All cores are used, unless ELTRA_CORES gives a lower number.
 #[derive(Parser)]
 #[command(name = "eltra", version)]
 pub(crate) struct Arguments {

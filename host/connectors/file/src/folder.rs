@@ -4,6 +4,7 @@ use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use eltra_connector::{Class, Error, Lookup, Result};
 use eltra_sql::{Match, Name};
@@ -35,7 +36,7 @@ pub(crate) struct DataFile {
     /// The [`stamp`] that it must keep while it is read.
     pub(crate) stamp: Option<String>,
     /// One whose position tells how far a read has come.
-    pub(crate) handle: Option<std::sync::Arc<File>>,
+    pub(crate) handle: Option<Arc<File>>,
 }
 
 impl DataFile {
@@ -79,7 +80,7 @@ impl Folder {
 
     /// A file goes by its stem, unless another has the same.
     pub(crate) fn table_names(&self) -> Result<Vec<String>> {
-        let mut names = self.file_names()?;
+        let mut names = self.file_names()?.to_vec();
         names.retain(|name| is_data(Path::new(name)));
         names.sort_by_cached_key(|name| (stem(name).to_lowercase(), name.clone()));
         let alike = names.chunk_by(|one, next| stem(one).to_lowercase() == stem(next).to_lowercase());
@@ -109,9 +110,8 @@ impl Folder {
 
     /// The one file with this name, or else with this stem.
     pub(crate) fn find(&self, wanted: &Name) -> Result<DataFile> {
-        let mut names = self.file_names()?;
-        // A folder may have thousands, and each is looked up.
-        names.retain(|name| wanted.matches(name) || wanted.matches(stem(name)));
+        let is_near = |name: &&String| wanted.matches(name) || wanted.matches(stem(name));
+        let mut names: Vec<String> = self.file_names()?.iter().filter(is_near).cloned().collect();
         names.sort();
         let by_stem = || wanted.find(names.iter().filter(|name| is_data(Path::new(name))), |name| stem(name));
         match wanted.find(&names, |name| name).one().map_or_else(by_stem, Match::One) {
@@ -146,11 +146,8 @@ impl Folder {
         Ok(files)
     }
 
-    fn file_names(&self) -> Result<Vec<String>> {
-        let entries = fs::read_dir(&self.root).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        let entries = entries.map_err(|error| unreadable(&self.shown(&self.root), &error))?;
-        let files = entries.iter().filter(|entry| !entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        Ok(files.filter_map(|entry| entry.file_name().into_string().ok()).collect())
+    fn file_names(&self) -> Result<Arc<[String]>> {
+        crate::listing::file_names(&self.root).map_err(|error| unreadable(&self.shown(&self.root), &error))
     }
 
     pub(crate) fn file(&self, path: PathBuf) -> Result<DataFile> {

@@ -11,6 +11,7 @@ mod folder;
 mod format;
 mod header;
 mod json;
+mod listing;
 mod options;
 mod parquet;
 mod path;

@@ -40,6 +40,10 @@ const READ_BOOLEAN: &str = "case when {value} is null then null \
     when lower(trim({value})) in ('true', 't', 'yes', 'y', '1') then 1 \
     when lower(trim({value})) in ('false', 'f', 'no', 'n', '0') then 0";
 
+const ENTANGLED: &str = "select table_name as name from information_schema.referential_constraints where constraint_schema = {schema} \
+    union all select event_object_table from information_schema.triggers where event_object_schema = {schema} \
+    union all select table_name from information_schema.views where table_schema = {schema}";
+
 /// Gives `result` if the value is NULL or the condition holds, and else fails.
 pub(crate) fn only_if(condition: &str, result: &str) -> String {
     format!("case when {{value}} is null or {condition} then {result} {REFUSE} end")
@@ -99,6 +103,7 @@ pub(crate) fn technology(flavour: Flavour, database: &str, collation: &str) -> T
         (fact::DROP_SCHEMA, "drop database {schema}"),
         (fact::CREATE_LIKE, "create table {table} like {other}"),
         (fact::CREATE_TEMPORARY, "create temporary table {table} ({definition}) engine = InnoDB"),
+        (fact::ENTANGLED, ENTANGLED),
         (fact::INLINE_INDEX, "index ({columns})"),
         (fact::INDEX_PREFIX, &format!("{{column}}({})", fact::LONGEST_INDEXED)),
     ];

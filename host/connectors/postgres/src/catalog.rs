@@ -2,18 +2,20 @@
 
 use eltra_connector::{Class, Error, Lookup, Result};
 use eltra_sql::{Column, Constraint, Facts, Reference, Rule, Sql, Table, TableName, fact, sql};
-use tokio_postgres::Row;
 use tokio_postgres::types::{ToSql, Type as Native};
+use tokio_postgres::{Row, Statement};
 
 use crate::error::OrError;
 use crate::session::Session;
 use crate::types;
 
+const UNPREPARED_USES: u32 = 3;
+
 /// With no schema, the tables on the search path. The server's `lower` may know only ASCII, so a name with other
 /// letters is matched by its length here.
 const TABLES: &str = "select oid, relname::text
     from pg_class
-    where relkind in ('r', 'p', 'v', 'm', 'f')
+    where relkind in ('r', 'p', 'v', 'm', 'f') and not starts_with(relname, 'eltra$_twin_')
       and case when $3 then relname = $2::name else $2 is null or lower(relname) = lower($2)
                or (octet_length($2) > length($2) and length(relname) = length($2)) end
       and case when $1 is null then pg_table_is_visible(oid) and relnamespace <> 'pg_catalog'::regnamespace
@@ -84,10 +86,18 @@ const NAMES: &str = "select nspname::text, relname::text, array(
 
 impl Session {
     /// To plan one takes far longer than to run it. But to prepare it takes a round trip, which a single load would not gain back.
-    async fn query(&self, query: &'static str, parameters: &[(&(dyn ToSql + Sync), Native)]) -> Result<Vec<Row>> {
-        let Some(prepared) = &self.prepared else { return self.client.query_typed(query, parameters).await.or_error() };
+    pub(crate) async fn query(
+        &self,
+        query: &'static str,
+        parameters: &[(&(dyn ToSql + Sync), Native)],
+    ) -> Result<Vec<Row>> {
+        let mut prepared = self.prepared.lock().await;
+        let (uses, statement) = prepared.entry(query).or_default();
+        *uses = uses.saturating_add(1);
+        let statement = (*uses > UNPREPARED_USES).then(|| statement.clone());
+        drop(prepared);
+        let Some(statement) = statement else { return self.client.query_typed(query, parameters).await.or_error() };
         let (values, types): (Vec<_>, Vec<_>) = parameters.iter().cloned().unzip();
-        let statement = prepared.lock().await.entry(query).or_default().clone();
         let statement = statement.get_or_try_init(|| self.client.prepare_typed(query, &types)).await.or_error()?;
         self.client.query(statement, &values).await.or_error()
     }
@@ -117,12 +127,7 @@ impl Session {
         // One round trip. The prepared query gives the types beneath domains.
         let (statement, facts, attributes, constraints, indexes) = tokio::try_join!(
             async { self.client.prepare(&everything).await.or_error() },
-            async {
-                self.query(FACTS, &by_id)
-                    .await?
-                    .pop()
-                    .ok_or_else(|| Error::new(Class::NotFound, "the table was just dropped"))
-            },
+            async { self.query(FACTS, &by_id).await?.pop().ok_or_else(dropped) },
             self.query(COLUMNS, &by_id),
             self.query(CONSTRAINTS, &by_id),
             self.query(INDEXES, &by_id),
@@ -183,15 +188,14 @@ impl Session {
     /// The name of a table, and those of some of its columns.
     async fn names(&self, id: u32, numbers: Vec<i16>) -> Result<(TableName, Vec<String>)> {
         let row = self
-            .client
-            .query_typed_one(NAMES, &[(&id, Native::OID), (&numbers, Native::INT2_ARRAY)])
-            .await
-            .or_error()?;
+            .query(NAMES, &[(&id, Native::OID), (&numbers, Native::INT2_ARRAY)])
+            .await?
+            .pop()
+            .ok_or_else(dropped)?;
         Ok((TableName { schema: row.get(0), name: row.get(1) }, row.get(2)))
     }
 
-    pub(crate) async fn result_columns(&self, query: &str) -> Result<Vec<Column>> {
-        let statement = self.client.prepare(query).await.or_error()?;
+    pub(crate) async fn result_columns(&self, statement: &Statement) -> Result<Vec<Column>> {
         let mut columns = Vec::new();
         for described in statement.columns() {
             let mut column = Column::new(described.name(), types::classify(described).0);
@@ -212,6 +216,10 @@ impl Session {
         }
         Ok(columns)
     }
+}
+
+fn dropped() -> Error {
+    Error::new(Class::NotFound, "the table was just dropped")
 }
 
 fn column(described: &tokio_postgres::Column, attribute: &Row) -> Column {

@@ -64,10 +64,8 @@ pub(crate) async fn connect(server: &Server, spares: &Spares) -> Result<Session>
         server,
         identity,
         spares,
-        prepared: None,
-        is_in_transaction: false,
-        has_lock: false,
-        has_executed: false,
+        prepared: Default::default(),
+        usage: Default::default(),
     };
     let (settings, (), place) =
         tokio::join!(session.control(SETTINGS), session.watch_client(), session.client.query_typed_one(PLACE, &[]));
@@ -81,7 +79,7 @@ impl Session {
     }
 
     pub(crate) async fn find_place(&mut self) -> Result<()> {
-        self.client.query_typed_one(PLACE, &[]).await.or_error().map(|place| self.note_place(&place))
+        self.query(PLACE, &[]).await.map(|rows| rows.iter().for_each(|place| self.note_place(place)))
     }
 
     fn note_place(&mut self, place: &Row) {

@@ -15,11 +15,11 @@ pub(crate) const BINARY_TRAILER: &[u8] = b"\xff\xff";
 const OUT_OF_RANGE: Misfit = "it is out of range";
 const HAS_NUL: Misfit = "PostgreSQL's text cannot hold a NUL character";
 
+#[derive(Clone)]
 pub(crate) struct Encoder {
     columns: Vec<Column>,
     /// `None` where some column has no binary form, so that all go as text.
     forms: Option<Vec<Form>>,
-    rows: u64,
     /// What the last batch took, as a guess at the next.
     bytes: usize,
 }
@@ -32,39 +32,33 @@ impl Encoder {
             return Err(Error::new(Class::Unsupported, message).in_column(column.name()).with_fix(fix));
         }
         let columns = described.iter().map(|column| Column::new(column.name(), types::classify(column).0)).collect();
-        Ok(Self {
-            columns,
-            forms: described.iter().map(|column| types::classify(column).1).collect(),
-            rows: 0,
-            bytes: 0,
-        })
+        Ok(Self { columns, forms: described.iter().map(|column| types::classify(column).1).collect(), bytes: 0 })
     }
 
     pub(crate) fn is_binary(&self) -> bool {
         self.forms.is_some()
     }
 
-    pub(crate) fn encode(&mut self, batch: &Batch) -> Result<Bytes> {
+    /// `first` is the number of its first row.
+    pub(crate) fn encode(&mut self, batch: &Batch, first: u64) -> Result<Bytes> {
         if let Some(rows) = batch.as_native().filter(|_| self.is_binary()) {
-            self.rows += batch.count();
             return Ok(rows.clone());
         }
         let (rows, mut out) = (batch.decode()?, Vec::with_capacity(self.bytes + self.bytes / 8));
         let (width, may_have_nul) = (self.columns.len(), rows.may_have_in_text(0));
         match &self.forms {
-            Some(forms) => rows.for_each_cell(&self.columns, self.rows, |position, cell| {
+            Some(forms) => rows.for_each_cell(&self.columns, first, |position, cell| {
                 if position == 0 {
                     out.extend_from_slice(&(width as u16).to_be_bytes());
                 }
                 binary(cell, forms[position], may_have_nul, &mut out)
             })?,
-            None => rows.for_each_cell(&self.columns, self.rows, |position, cell| {
+            None => rows.for_each_cell(&self.columns, first, |position, cell| {
                 text(cell, &mut out)?;
                 out.push(if position + 1 == width { b'\n' } else { b'\t' });
                 Ok(())
             })?,
         }
-        self.rows += batch.count();
         self.bytes = out.len();
         Ok(out.into())
     }

@@ -36,6 +36,10 @@ const SAME_KEY: &str =
 const PREPARE_HASH_JOINS: &str = "select set_config('jit', 'off', true), set_config('parallel_tuple_cost', '0', true), \
     set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')), pg_size_bytes('256MB')) / 1024 || 'kB', true)";
 
+/// Both sides of a foreign key have triggers.
+const ENTANGLED: &str = "select relname::text as name from pg_class join pg_namespace n on n.oid = relnamespace \
+    where nspname = {schema} and (relhastriggers or relhasrules or relhassubclass or relkind = 'f')";
+
 pub(crate) fn technology() -> Technology {
     let facts = [
         (fact::NAME, "PostgreSQL"),
@@ -70,6 +74,7 @@ pub(crate) fn technology() -> Technology {
         ("comparable.other", AS_TEXT),
         (fact::SAME_KEY, SAME_KEY),
         (fact::PREPARE_HASH_JOINS, PREPARE_HASH_JOINS),
+        (fact::ENTANGLED, ENTANGLED),
     ];
     let mut facts: Facts = facts.into_iter().collect();
     let cast_if = |condition: &str| {

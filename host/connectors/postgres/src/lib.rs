@@ -9,11 +9,13 @@ mod decode;
 mod encode;
 mod error;
 mod facts;
+mod load;
 mod numeric;
 mod session;
 mod slices;
 mod spares;
 mod tls;
+mod twin;
 mod types;
 mod unload;
 

@@ -1,24 +1,22 @@
 //! One connection's calls.
 
 use std::collections::HashMap;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use eltra_connector::{
     Class, Connection, Error, Lookup, Result, RowSink, RowSource, Server, Source, Tally, async_trait,
 };
-use eltra_sql::{Column, Sql, Table, TableName, Technology, Value, sql};
+use eltra_sql::{Column, Table, TableName, Technology, Value, sql};
+use futures_util::StreamExt;
+use futures_util::future::join_all;
 use futures_util::stream::FuturesOrdered;
-use futures_util::{SinkExt, StreamExt};
 use tokio::sync::{Mutex, OnceCell};
 use tokio::task::JoinHandle;
 use tokio_postgres::types::Type as Native;
 use tokio_postgres::{Client, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::encode::{BINARY_HEADER, BINARY_TRAILER, Encoder};
 use crate::error::OrError;
 use crate::spares::Spares;
 
@@ -33,7 +31,7 @@ const LOCK: &str = "select pg_advisory_lock(hashtextextended('eltra ' || lower(c
 const TRANSACTION_WORDS: [&str; 9] =
     ["abort", "begin", "commit", "end", "prepare", "release", "rollback", "savepoint", "start"];
 
-type Prepared = HashMap<&'static str, Arc<OnceCell<Statement>>>;
+type Prepared = HashMap<&'static str, (u32, Arc<OnceCell<Statement>>)>;
 
 pub(crate) struct Session {
     pub(crate) client: Client,
@@ -43,12 +41,22 @@ pub(crate) struct Session {
     pub(crate) server: Server,
     pub(crate) identity: String,
     pub(crate) spares: Spares,
-    /// The queries of the catalog, once it has been a spare.
-    pub(crate) prepared: Option<Mutex<Prepared>>,
+    /// The queries of the catalog that it has sent, and how often.
+    pub(crate) prepared: Mutex<Prepared>,
+    pub(crate) usage: Usage,
+}
+
+/// What a session has done since it was opened, or was last a spare.
+#[derive(Default)]
+pub(crate) struct Usage {
     pub(crate) is_in_transaction: bool,
     /// A mapping takes one, and a procedure does not.
-    pub(crate) has_lock: bool,
-    pub(crate) has_executed: bool,
+    has_lock: bool,
+    has_executed: bool,
+    /// The query that the last call described. The next one mostly reads it, or writes its columns.
+    described: Option<(String, Statement)>,
+    /// Each ends once its [twin](crate::twin) is published or dropped.
+    pub(crate) janitors: Vec<JoinHandle<()>>,
 }
 
 impl Session {
@@ -58,6 +66,13 @@ impl Session {
         }
         // The extended protocol takes one statement only.
         self.client.execute_typed(statement, &[]).await.or_error()
+    }
+
+    pub(crate) async fn prepare(&mut self, query: &str) -> Result<Statement> {
+        match self.usage.described.take() {
+            Some((described, statement)) if described == query => Ok(statement),
+            _ => self.client.prepare(query).await.or_error(),
+        }
     }
 }
 
@@ -72,17 +87,19 @@ impl Connection for Session {
     }
 
     async fn describe(&mut self, query: &str) -> Result<Vec<Column>> {
-        self.result_columns(query).await
+        let statement = self.client.prepare(query).await.or_error()?;
+        self.usage.described = Some((query.into(), statement.clone()));
+        self.result_columns(&statement).await
     }
 
     async fn execute(&mut self, statement: &str) -> Result<u64> {
-        self.has_executed = true;
+        (self.usage.has_executed, self.usage.described) = (true, None);
         self.run(statement).await
     }
 
     /// They are sent in order without waiting. After a failure, the transaction refuses the rest.
     async fn execute_all(&mut self, statements: &[String]) -> Result<u64> {
-        self.has_executed = true;
+        (self.usage.has_executed, self.usage.described) = (true, None);
         let sent: FuturesOrdered<_> = statements.iter().map(|statement| self.run(statement)).collect();
         let answers: Vec<Result<u64>> = sent.collect().await;
         answers.into_iter().zip(0..).map(|(rows, position)| rows.map_err(|error| error.in_row(position))).sum()
@@ -93,34 +110,20 @@ impl Connection for Session {
     }
 
     async fn write(&mut self, table: &TableName, columns: Vec<Column>, rows: &mut dyn RowSource) -> Result<u64> {
-        let select = sql!("select {columns} from {table}", columns, table).render(&self.technology)?;
-        let mut encoder = Encoder::new(self.client.prepare(&select).await.or_error()?.columns())?;
-        let (format, header, trailer) =
-            if encoder.is_binary() { ("binary", BINARY_HEADER, BINARY_TRAILER) } else { ("text", &[][..], &[][..]) };
-        let copy =
-            sql!("copy {table} ({columns}) from stdin (format {format})", table, columns, format = Sql::code(format));
-
-        // Dropped before `finish`, the COPY fails.
-        let mut sink = pin!(self.client.copy_in(&copy.render(&self.technology)?).await.or_error()?);
-        sink.feed(Bytes::from_static(header)).await.or_error()?;
-        while let Some(batch) = rows.next().await? {
-            sink.feed(encoder.encode(&batch)?).await.or_error()?;
-        }
-        sink.feed(Bytes::from_static(trailer)).await.or_error()?;
-        sink.finish().await.or_error()
+        self.load(table, &columns, rows).await
     }
 
     async fn begin(&mut self) -> Result<()> {
         // A reader sees all tables as of one moment. A writer that waited its turn must see what the last one committed.
         let level = if self.server.read_only { "repeatable read" } else { "read committed" };
-        self.is_in_transaction = true;
+        self.usage.is_in_transaction = true;
         self.control(&format!("begin isolation level {level}")).await
     }
 
     async fn lock(&mut self, table: &TableName) -> Result<()> {
         let TableName { schema, name } = table;
-        self.has_lock = true;
-        self.client.execute_typed(LOCK, &[(schema, Native::TEXT), (name, Native::TEXT)]).await.or_error().map(drop)
+        self.usage.has_lock = true;
+        self.query(LOCK, &[(schema, Native::TEXT), (name, Native::TEXT)]).await.map(drop)
     }
 
     async fn savepoint(&mut self) -> Result<()> {
@@ -128,12 +131,13 @@ impl Connection for Session {
     }
 
     async fn undo(&mut self) -> Result<()> {
+        self.usage.described = None;
         self.control("rollback to savepoint eltra").await
     }
 
     async fn commit(&mut self) -> Result<()> {
         // Alone, COMMIT would roll a failed transaction back and report success.
-        self.control("select; commit").await.map(|()| self.is_in_transaction = false)
+        self.control("select; commit").await.map(|()| self.usage.is_in_transaction = false)
     }
 
     async fn share_snapshot(&mut self) -> Result<String> {
@@ -150,19 +154,20 @@ impl Connection for Session {
 
     async fn close(self: Box<Self>, interrupted: bool) {
         let is_reader = self.server.read_only;
-        if !is_reader && !self.has_lock && self.has_executed {
+        if !is_reader && !self.usage.has_lock && self.usage.has_executed {
             // Its SQL may have changed what a login starts with.
             self.spares.clear();
-        } else if !interrupted && (is_reader || !self.is_in_transaction) {
+        } else if !interrupted && (is_reader || !self.usage.is_in_transaction) {
             return self.spares.clone().keep(*self);
         }
-        let Self { client, mut driver, tls, .. } = *self;
+        let Self { client, mut driver, tls, usage, .. } = *self;
         let goodbye = async {
             if interrupted {
                 client.cancel_token().cancel_query(tls).await.ok();
             }
             drop(client);
-            (&mut driver).await
+            (&mut driver).await.ok();
+            join_all(usage.janitors).await;
         };
         if tokio::time::timeout(CLOSE_TIMEOUT, goodbye).await.is_err() {
             driver.abort();

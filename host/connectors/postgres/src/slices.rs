@@ -2,7 +2,6 @@
 //!
 //! They take ranges of pages in turn, and the rows are handed on in the order of the pages, as one scan would give them.
 
-use std::num::NonZero;
 use std::sync::Arc;
 
 use eltra_connector::{Batch, Class, Connection, Error, Result, RowSink, async_trait};
@@ -36,7 +35,7 @@ impl Session {
     pub(crate) async fn slices(&mut self, table: &TableName) -> Result<Option<Slices>> {
         let name = sql!("{table}", table).render(&self.technology)?;
         let pages: i64 = self.client.query_typed_one(PAGES, &[(&name, Native::TEXT)]).await.or_error()?.get(0);
-        let (count, cores) = (pages / SLICE_PAGES, std::thread::available_parallelism().map_or(1, NonZero::get));
+        let (count, cores) = (pages / SLICE_PAGES, eltra_connector::cores());
         if count < FEWEST_SLICES || cores == 1 || !self.server.read_only {
             return Ok(None);
         }

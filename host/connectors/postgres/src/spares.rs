@@ -29,7 +29,7 @@ impl Spares {
     pub(crate) fn keep(&self, session: Session) {
         let server = session.server.clone();
         let renew = async move {
-            let rollback = if session.is_in_transaction { "rollback; " } else { "" };
+            let rollback = if session.usage.is_in_transaction { "rollback; " } else { "" };
             let script = format!("{rollback}{FORGET}; {SETTINGS}");
             let (forgot, ()) = tokio::join!(session.control(&script), session.watch_client());
             forgot.ok().map(|()| session)
@@ -47,9 +47,7 @@ impl Spares {
             |spare: &mut Spare| spare.server == Server { read_only: spare.server.read_only, ..server.clone() };
         let spare = self.all().extract_if(.., is_for_it).next()?;
         let mut session = spare.session.await.ok()??;
-        (session.server, session.is_in_transaction, session.has_lock, session.has_executed) =
-            (server.clone(), false, false, false);
-        session.prepared.get_or_insert_default();
+        (session.server, session.usage) = (server.clone(), Default::default());
         // This also shows that it still lives.
         session.find_place().await.ok().map(|()| session)
     }

@@ -41,7 +41,7 @@ impl Session {
     ) -> Result<Tally> {
         let table = if let Source::Divisible(_, table) = &source { Some(table.clone()) } else { None };
         let query = source.into_query()?;
-        let statement = self.client.prepare(&query).await.or_error()?;
+        let statement = self.prepare(&query).await?;
         let forms: Vec<Option<Form>> = statement.columns().iter().map(|column| types::classify(column).1).collect();
         if forms.len() != columns.len() {
             return Err(Error::new(Class::Statement, "the query has other columns than the read asks for"));

@@ -60,7 +60,12 @@ pub(super) async fn gather(
     let reads = job.ikm.module.reads.iter().filter_map(|option| job.ikm.options.text(option));
     let streams = job.ikm.module.streams && !target.table.facts.has(fact::table::NO_BULK_PATH);
     let feed = match target.link.runs_sql() {
-        true => select.straight_feed(&target.link).filter(|_| streams && select.staging == target.link),
+        true => {
+            // A new table takes rows on several connections, which with two cores leave none for more readers.
+            let is_hungry = !target.exists && eltra_connector::cores() > 2;
+            let feed = select.straight_feed(&target.link).filter(|_| streams && select.staging == target.link);
+            feed.map(|feed| if is_hungry { feed.divided() } else { feed })
+        }
         false => feed_for_file(&mut select, target).await?,
     };
     if feed.is_none() {
@@ -109,8 +114,7 @@ async fn feed_for_file(select: &mut Select, target: &Target) -> Result<Option<Fe
         return Ok(None);
     }
     select.sources[0].sniff(&untyped).await?;
-    let feed = select.straight_feed(&target.link);
-    Ok(feed.map(|feed| Feed { is_divided: feed.table.facts.has(fact::table::DIVISIBLE), ..feed }))
+    Ok(select.straight_feed(&target.link).map(Feed::divided))
 }
 
 struct Way<'w> {

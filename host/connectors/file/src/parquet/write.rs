@@ -21,7 +21,7 @@ use crate::read::{Loading, Next, Scan, threads};
 use crate::write::{Numbered, Output, Writing};
 
 /// Of batches. Each core holds one group, and a reader wants them large.
-const GROUP_BYTES: usize = 8 << 20;
+const GROUP_BYTES: usize = 4 << 20;
 /// A column with more distinct values than fit this is not worth hashing.
 const DICTIONARY_BYTES: usize = 64 << 10;
 /// The digits of Parquet's decimals in 8, 16 and 32 bytes.

@@ -1,7 +1,6 @@
 //! Works on a table's records on all cores, and hands the results over in the files' order.
 
 use std::io::Seek;
-use std::num::NonZero;
 use std::sync::{Arc, Mutex};
 
 use eltra_connector::{Class, Error, Result};
@@ -84,7 +83,7 @@ pub(crate) fn has_rows(table: Arc<FileTable>) -> bool {
 }
 
 pub(crate) fn threads() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS)
+    eltra_connector::cores().min(MOST_THREADS)
 }
 
 /// Dropping it stops the threads.
