@@ -39,7 +39,8 @@ def table_rows(url: str) -> Any:
 def main(source: str, target: str, state: str, columns: str) -> None:
     shutil.rmtree(state, ignore_errors=True)
     rows = table_rows(source) if "://" in source else file_rows(source, columns)
-    place = dlt.destinations.postgres(target) if "://" in target else dlt.destinations.filesystem(target)
+    login = target.replace("@", ":unused@")  # It insists on a password.
+    place = dlt.destinations.postgres(login) if "://" in target else dlt.destinations.filesystem(target)
     pipeline = dlt.pipeline("bench", destination=place, dataset_name="public", pipelines_dir=state)
     pipeline.run(rows, table_name="lineitem", loader_file_format="csv", write_disposition="replace")
 

@@ -1,10 +1,9 @@
 //! The jobs that a mapping's file stands for: one, or under `for_each` one for each table that matches.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use eltra_connector::Rows;
-use eltra_project::{Datastore, Diagnostic, Faults, Kind, Located, Model, Schema, Variables};
-use eltra_sql::{Name, Rule, Value, fact};
+use eltra_project::{Diagnostic, Faults, Kind, Located, Model, Schema, Variables};
+use eltra_sql::Name;
 use glob::{MatchOptions, Pattern};
 
 use crate::job::Job;
@@ -58,41 +57,6 @@ impl<'a> Engine<'a> {
             jobs.push(job(table).await?);
         }
         Ok(jobs)
-    }
-
-    /// Whether each has a target of its own, which no other reads, and which is tied to no other table.
-    pub(crate) async fn are_independent(&self, jobs: &[Job<'_>]) -> Result<bool> {
-        let place = |schema: &Schema, name: &Name| {
-            (schema.server.name.clone(), schema.physical.clone(), name.text.to_lowercase())
-        };
-        let targets: HashSet<_> = jobs.iter().map(|job| place(job.target_schema, &job.target.name)).collect();
-        let is_target = |source: &Datastore| {
-            self.schema_of(source).is_ok_and(|schema| targets.contains(&place(schema, &source.name)))
-        };
-        let is_apart = |job: &Job<'_>| {
-            job.target_schema.name == jobs[0].target_schema.name
-                && job.consumed.is_none()
-                && !job.draft.sources.iter().any(is_target)
-        };
-        if targets.len() < jobs.len() || !jobs.iter().all(is_apart) {
-            return Ok(false);
-        }
-        let schema = jobs[0].target_schema;
-        let ask = async |runner: &mut Runner<'_, '_>| {
-            let models = self.models_of(schema, &self.variables)?;
-            let refers =
-                |model: &Model| model.table.constraints.iter().any(|own| matches!(own.rule, Rule::References(_)));
-            let link = runner.servers.of(schema, Access::Read).await?;
-            let facts = &link.technology().facts;
-            let name = Value::from(schema.physical.as_deref().or(facts.get(fact::DEFAULT_SCHEMA)).unwrap_or_default());
-            let Some(query) = facts.sql(fact::ENTANGLED, &[("schema", &name)]) else { return Ok(false) };
-            let mut entangled: Vec<String> =
-                models.tables.iter().filter(|model| refers(model)).map(|model| model.name.text.clone()).collect();
-            let note = |rows: Rows| entangled.extend((0..rows.len()).map(|row| rows.cell(row, 0).to_string()));
-            runner.read(&link, &query, note).await?;
-            Ok(!entangled.iter().any(|table| targets.contains(&place(schema, &Name::quoted(table)))))
-        };
-        Runner::new(self, self.variables.clone(), Mode::Query).supervise(ask).await
     }
 
     fn parse_pattern(&self, text: &Located<String>) -> Result<(&'a Schema, Pattern)> {

@@ -16,6 +16,7 @@ mod copy;
 mod feed;
 mod for_each;
 mod incremental;
+mod independence;
 mod job;
 mod journal;
 mod kept;

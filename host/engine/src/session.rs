@@ -9,6 +9,7 @@ use futures_util::{StreamExt, stream};
 use tokio::sync::oneshot;
 
 use crate::account::Account;
+use crate::independence::AT_ONCE;
 use crate::job::Job;
 use crate::load::load;
 use crate::runner::{Mode, Runner};
@@ -18,8 +19,6 @@ use crate::{Engine, Result};
 /// The code of the fault that the log cannot be written.
 pub(crate) const NO_LOG: &str = "repository";
 const STOP_POLL: std::time::Duration = std::time::Duration::from_millis(250);
-/// Independent steps. They mostly wait for their servers.
-const AT_ONCE: usize = 4;
 const COMPLETE: &str = "the load itself is complete";
 
 pub struct Report {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::pin::pin;
+use std::time::Duration;
 
 use bytes::Bytes;
 use eltra_connector::{Batch, Error, Result, RowSource};
@@ -16,6 +17,9 @@ use crate::session::Session;
 
 /// Fewer are loaded before more connections would be open.
 const MANY_BYTES: usize = 4 << 20;
+
+const SHORT_WAIT: Duration = Duration::from_millis(100);
+pub(crate) const MAY_IDLE: &str = "set local idle_in_transaction_session_timeout = 0";
 
 /// The rows of a write, for whichever stream is ready first.
 struct Supply<'r> {
@@ -64,7 +68,7 @@ impl Session {
         let select = sql!("select {columns} from {table}", columns, table).render(&self.technology)?;
         let encoder = Encoder::new(self.prepare(&select).await?.columns())?;
         let mut supply = Supply { source, ahead: VecDeque::new(), has_ended: false, given: 0 };
-        let twin = if supply.is_large().await? { self.twin_of(table).await? } else { None };
+        let twin = if self.idling(supply.is_large()).await? { self.twin_of(table).await? } else { None };
 
         let (format, table_to_fill) = (
             Sql::code(if encoder.is_binary() { "binary" } else { "text" }),
@@ -73,13 +77,23 @@ impl Session {
         let copy =
             sql!("copy {table_to_fill} ({columns}) from stdin (format {format})", table_to_fill, columns, format);
         let (copy, supply) = (copy.render(&self.technology)?, Mutex::new(supply));
-        let writers = [&*self].into_iter().chain(twin.iter().flat_map(|twin| &twin.writers));
+        let writers = twin.as_ref().map_or(std::slice::from_ref(&*self), |twin| &twin.writers).iter();
         let streams: Vec<_> = writers.map(|writer| writer.copy_in(&copy, encoder.clone(), &supply)).collect();
         match (try_join_all(streams).await, twin) {
             (Ok(counts), Some(twin)) => self.publish(twin, table).await.map(|()| counts.iter().sum()),
             (Err(error), Some(twin)) => Err(twin.unmasked(error, table)),
             (counts, None) => Ok(counts?.iter().sum()),
         }
+    }
+
+    /// A source may take longer over its first rows than the server lets a transaction be idle.
+    async fn idling<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut wait = pin!(wait);
+        if let Ok(done) = tokio::time::timeout(SHORT_WAIT, &mut wait).await {
+            return done;
+        }
+        self.control(MAY_IDLE).await?;
+        wait.await
     }
 
     async fn copy_in(&self, copy: &str, mut encoder: Encoder, supply: &Mutex<Supply<'_>>) -> Result<u64> {

@@ -6,12 +6,13 @@
 
 use eltra_connector::{Error, Result, cores};
 use eltra_sql::{Sql, TableName, sql};
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_postgres::Row;
 use tokio_postgres::types::Type as Native;
 
 use crate::connect::connect;
+use crate::load::MAY_IDLE;
 use crate::session::Session;
 
 const MOST_STREAMS: usize = 4;
@@ -46,7 +47,10 @@ const JANITOR: &str = r"do $$ declare twin record; begin
     for twin in select relnamespace::regnamespace as schema, relname, substr(relname, 13) as key from pg_class
         where relname ~ '^eltra\$_twin_\d+$' and relkind = 'r' and pg_has_role(relowner, 'usage') loop
         if pg_try_advisory_xact_lock(1701606515, twin.key::oid::int4) then
-            execute format('drop table if exists %s.%I', twin.schema, twin.relname);
+            begin
+                execute format('drop table if exists %s.%I', twin.schema, twin.relname);
+            exception when others then raise log 'eltra cannot drop %: %', twin.relname, sqlerrm;
+            end;
         end if;
     end loop; end $$";
 const PATIENCE: &str = "set statement_timeout = 0; set lock_timeout = 0; set client_min_messages = error; \
@@ -55,7 +59,7 @@ const OUTLIVE_CLIENT: &str = "set client_connection_check_interval = 0";
 
 pub(crate) struct Twin {
     pub(crate) name: TableName,
-    /// Beside the connection that has made the table.
+    /// Each is in a transaction.
     pub(crate) writers: Vec<Session>,
     _turn: SemaphorePermit<'static>,
 }
@@ -67,10 +71,10 @@ impl Session {
         let Some(bare) = self.bare(table, false).await? else { return Ok(None) };
         let (id, definition): (u32, &str) = (bare.get(0), bare.get(1));
         let by_id = [(&id as _, Native::OID)];
-        let others = join_all((0..streams).map(|_| connect(&self.server, &self.spares))).await;
+        let others = join_all((0..=streams).map(|_| connect(&self.server, &self.spares))).await;
         let is_alike = |other: &Session| other.technology == self.technology;
         let mut writers: Vec<Session> = others.into_iter().flatten().filter(is_alike).collect();
-        let (Some(janitor), Some(first)) = (writers.pop(), writers.first()) else { return Ok(None) };
+        let (Some(janitor), Some(first)) = (writers.pop(), writers.get(1)) else { return Ok(None) };
         if !first.query(IS_VISIBLE, &by_id).await.is_ok_and(|rows| rows.is_empty()) {
             return Ok(None);
         }
@@ -86,10 +90,18 @@ impl Session {
         let create = format!("set local lock_timeout = '1s'; {}", create.render(&self.technology)?);
         let is_made = first.control(&create).await.is_ok();
         let is_same = |twin: Row| twin.get::<_, &str>(2) == bare.get::<_, &str>(2);
-        Ok((is_made && self.bare(&name, true).await?.is_some_and(is_same)).then_some(Twin { name, writers, _turn }))
+        if !is_made || !self.bare(&name, true).await?.is_some_and(is_same) {
+            return Ok(None);
+        }
+        self.control(MAY_IDLE).await?;
+        let begin = format!("begin; {MAY_IDLE}");
+        try_join_all(writers.iter().map(|writer| writer.control(&begin))).await?;
+        Ok(Some(Twin { name, writers, _turn }))
     }
 
-    pub(crate) async fn publish(&self, Twin { name: twin, .. }: Twin, table: &TableName) -> Result<()> {
+    pub(crate) async fn publish(&self, Twin { name: twin, writers, .. }: Twin, table: &TableName) -> Result<()> {
+        // Together, since a reader whose snapshot falls between them would later see a part of the rows.
+        try_join_all(writers.iter().map(|writer| writer.control("select; commit"))).await?;
         let swap =
             sql!("drop table {table}; alter table {twin} rename to {name}", table, twin, name = Sql::name(&table.name));
         self.control(&swap.render(&self.technology)?).await

@@ -32,7 +32,9 @@ pub(super) fn assign(
 /// Whether a value of `ty` compares with the column's as it would once it was stored.
 fn is_assigned(column: &Column, ty: Type, is_exact: bool) -> bool {
     let both = |is: fn(Type) -> bool| is(ty) && is(column.ty);
-    let is_normalized = column.facts.has(fact::column::PADDED) || matches!(column.ty, Type::Json | Type::Other);
+    let is_normalized = column.facts.has(fact::column::PADDED) || matches!(column.ty, Type::Json | Type::Other)
+ // It holds fewer values than its type says, and the engine bends a computed one to fit.
+ || (!is_exact && column.facts.has(fact::EXACT));
     !is_normalized
         && (ty == column.ty
             || both(Type::is_integer)
