@@ -4,3 +4,10 @@
 pub mod connector {
     tonic::include_proto!("eltra.connector.v1");
 }
+
+pub mod agent {
+    tonic::include_proto!("eltra.agent.v1");
+
+    /// The metadata of a refusal that holds its code.
+    pub const CODE: &str = "eltra-code";
+}

@@ -9,6 +9,7 @@ use eltra_test_servers::{cache, find_program};
 use crate::succeed;
 
 pub(crate) const WASM_TARGET: &str = "wasm32-unknown-unknown";
+const WEB_TOOLS: [&str; 2] = ["typescript@5.9.3", "@biomejs/biome@2.3.8"];
 const CONDA_RUST: &str = "1.96.0";
 
 /// A program, and the packages that hold it.
@@ -27,6 +28,9 @@ pub(crate) const CURL: Package = Package { program: "curl", debian: "curl", cond
 pub(crate) const REGISTRY: Package =
     Package { program: "docker-registry", debian: "docker-registry", conda: "distribution" };
 pub(crate) const SHELLCHECK: Package = Package { program: "shellcheck", debian: "shellcheck", conda: "shellcheck" };
+pub(crate) const CHROMIUM: Package = Package { program: "chromium", debian: "chromium", conda: "chromium" };
+pub(crate) const OPENLDAP: Package = Package { program: "slapd", debian: "slapd", conda: "openldap" };
+const NPM: Package = Package { program: "npm", debian: "npm", conda: "nodejs" };
 pub(crate) const SQLITE: Package = Package { program: "sqlite3", debian: "sqlite3", conda: "sqlite" };
 
 impl Package {
@@ -56,6 +60,14 @@ pub(crate) fn python_tools() -> Result<PathBuf> {
         std::fs::copy(wanted, installed)?;
     }
     Ok(home.join("bin"))
+}
+
+/// The folder of the programs that check the console's script and style sheet.
+pub(crate) fn web_tools() -> Result<PathBuf> {
+    let home = cache().join("servers/web");
+    let mut install = Command::new(NPM.find_or_install()?);
+    succeed(install.args(["install", "--silent", "--no-audit", "--no-fund", "--prefix"]).arg(&home).args(WEB_TOOLS))?;
+    Ok(home.join("node_modules/.bin"))
 }
 
 /// A `rustc` that can build for Wasm.

@@ -5,17 +5,23 @@ use std::process::Command;
 use anyhow::Result;
 use eltra_test_servers::cache;
 
-use crate::install::{SHELLCHECK, python_tools};
+use crate::install::{SHELLCHECK, python_tools, web_tools};
 use crate::{root, succeed};
 
-const PYTHON: [&str; 3] = [
+const PYTHON: [&str; 4] = [
     "examples/python-connector/eltra-connector-lines",
     "host/plugins/starters/python-ikm/module.py",
     "xtask/peers/run_dlt.py",
+    "tests/agent",
 ];
 
 pub(crate) fn run() -> Result<()> {
-    succeed(Command::new(SHELLCHECK.find_or_install()?).arg(root().join(".ci/run")))?;
+    succeed(Command::new(SHELLCHECK.find_or_install()?).current_dir(root()).args([".ci/run", "tests/agent/agent.sh"]))?;
+    let (web, assets) = (web_tools()?, root().join("host/console/assets"));
+    let types = "--allowJs --checkJs --noEmit --strict --target es2022 --lib es2022,dom,dom.iterable console.js";
+    succeed(Command::new(web.join("tsc")).current_dir(&assets).args(types.split(' ')))?;
+    let lint = "lint --error-on-warnings --skip=style/noDescendingSpecificity console.js console.css";
+    succeed(Command::new(web.join("biome")).current_dir(&assets).args(lint.split(' ')))?;
     let (tools, bindings) = (python_tools()?, tempfile::tempdir()?);
     let tool = |name: &str, arguments: &str| {
         let mut command = Command::new(tools.join(name));

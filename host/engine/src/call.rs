@@ -39,6 +39,8 @@ pub(crate) struct Start {
     pub(crate) origin: Option<String>,
     /// The session to go on with.
     pub(crate) resumed: Option<u64>,
+    /// Whether this process has taken that from the queue.
+    pub(crate) is_claimed: bool,
     /// What the call's `with` refers to, if not the engine's own variables.
     pub(crate) callers: Option<Variables>,
     /// Hears the session's number, once it has one.
@@ -72,7 +74,8 @@ impl Engine<'_> {
             launch: Some(&launch),
             ..Opening::default()
         };
-        let home = Home { repository, opening, resumed: start.resumed, on_open: start.on_open };
+        let home =
+            Home { repository, opening, resumed: start.resumed, is_claimed: start.is_claimed, on_open: start.on_open };
         match &object {
             Object::Mapping(_) => engine.run_steps(engine.checked_jobs(call.name, is_full).await?, home).await,
             Object::Procedure(procedure) => {
@@ -143,7 +146,11 @@ impl Engine<'_> {
     }
 
     /// Also notes in the launch what a restart will need.
-    fn called(&self, call: Call<'_>, Start { launch, callers, .. }: &mut Start) -> Result<(Object, Variables), Faults> {
+    pub(crate) fn called(
+        &self,
+        call: Call<'_>,
+        Start { launch, callers, .. }: &mut Start,
+    ) -> Result<(Object, Variables), Faults> {
         let (object, usual) = self.object(call.name, &self.variables)?;
         let mut variables = usual.clone();
         (launch.object, launch.is_full) = (call.name.into(), launch.is_full || call.is_full);

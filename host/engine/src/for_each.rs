@@ -16,6 +16,11 @@ pub(crate) const FILE_OPTION: &str = "option.file";
 pub(crate) const ANY_CASE: MatchOptions =
     MatchOptions { case_sensitive: false, require_literal_separator: false, require_literal_leading_dot: false };
 
+/// The object that a job is of.
+pub(crate) fn file_of(job: &str) -> &str {
+    job.split('/').next().unwrap_or(job)
+}
+
 impl<'a> Engine<'a> {
     /// `name` may also be that of one job. Not `online`, a made-up table stands for those of `for_each`.
     pub(crate) async fn jobs(&self, name: &str, variables: &Variables, online: bool) -> Result<Vec<Job<'a>>, Faults> {

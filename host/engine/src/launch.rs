@@ -27,6 +27,8 @@ pub(crate) struct Launch {
     pub(crate) object: String,
     /// That of its scenario. Without one, it is the project's own object.
     pub(crate) version: Option<String>,
+    /// The name of that scenario, if the object is only a part of it.
+    pub(crate) scenario: Option<String>,
     pub(crate) is_full: bool,
     /// The variables as it started.
     pub(crate) values: Vec<(String, Option<String>)>,
@@ -35,6 +37,8 @@ pub(crate) struct Launch {
     /// Whether its parent did not wait for it.
     pub(crate) is_detached: bool,
     pub(crate) keywords: Vec<String>,
+    /// While a restart is queued: what its operator says of each commit that no server can tell of.
+    pub(crate) assumes_committed: Option<bool>,
 }
 
 pub(crate) struct Request {
@@ -159,17 +163,38 @@ impl Engine<'_> {
         context: &str,
         repository: &Repository,
     ) -> Result<Report, Faults> {
-        let (project, plugins, name) = match &start.launch.version {
+        let launch = Launch { object: call.name.into(), ..start.launch.clone() };
+        let run =
+            async |engine: &Engine<'_>, name: &str| engine.run_from(Call { name, ..call }, start, repository).await;
+        self.at_site(&launch, context, repository, run).await
+    }
+
+    /// Hands `work` an engine for the launch's files, and its object's name as those spell it.
+    pub(crate) async fn at_site<T>(
+        &self,
+        launch: &Launch,
+        context: &str,
+        repository: &Repository,
+        work: impl AsyncFnOnce(&Engine<'_>, &str) -> Result<T, Faults>,
+    ) -> Result<T, Faults> {
+        let (project, plugins, scenario) = match &launch.version {
             Some(version) => {
-                let bundle = Bundle::load(call.name, Some(version), repository).await?;
-                (Project::thawed(&self.project.root, &bundle.files)?, Some(bundle.plugins), bundle.name)
+                let bundle =
+                    Bundle::load(launch.scenario.as_ref().unwrap_or(&launch.object), Some(version), repository).await?;
+                (
+                    Project::thawed(&self.project.root, &bundle.files)?,
+                    Some(bundle.plugins),
+                    Some((bundle.name, version.clone())),
+                )
             }
-            None => (Project::open(self.project.root.clone())?, None, call.name.into()),
+            None => (Project::open(self.project.root.clone())?, None, None),
         };
+        let name =
+            scenario.as_ref().filter(|_| launch.scenario.is_none()).map_or(&launch.object, |(name, _)| name).clone();
         let site = self.plugins.of_project(&project);
         let plugins = plugins.map(|plugins| site.with_only(plugins)).unwrap_or(site);
-        let run = async |engine: &Engine<'_>| engine.run_from(Call { name: &name, ..call }, start, repository).await;
-        self.in_project((&project, &plugins), context, repository, run).await
+        let engine = Engine { within: Within { scenario, ..self.within.clone() }, ..self.clone() };
+        engine.in_project((&project, &plugins), context, repository, async |engine| work(engine, &name).await).await
     }
 
     pub(crate) async fn in_project<T>(

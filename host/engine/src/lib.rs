@@ -17,6 +17,7 @@ mod feed;
 mod for_each;
 mod incremental;
 mod independence;
+mod inspect;
 mod job;
 mod journal;
 mod kept;
@@ -29,6 +30,7 @@ mod parts;
 mod plan;
 mod procedure;
 mod query;
+mod queue;
 mod restart;
 mod reverse;
 mod runner;
@@ -47,8 +49,10 @@ pub use copy::{Copying, End, Existing};
 use eltra_plugins::Library;
 use eltra_project::{Context, Diagnostic, Environment, Project, Variables};
 pub use incremental::{Position, PositionChange};
+pub use inspect::{Grid, Parameter, PlanOutline};
 pub use lineage::{Edge, Lineage};
 pub use query::RowHandler;
+pub use queue::Prepared;
 pub use runner::{Progress, Statement};
 pub use scenario::{Bundle, find_scenario};
 pub use servers::Connectors;
@@ -87,6 +91,10 @@ pub struct Within {
     assumes_committed: Option<bool>,
     /// Held by a procedure that writes on several servers. Two such could each wait for what the other has locked, and no server would know.
     crossing: std::rc::Rc<tokio::sync::Mutex<()>>,
+    /// The agent that this process is.
+    agent: Option<String>,
+    /// The name and the version of the scenario whose files are the project's.
+    scenario: Option<(String, String)>,
 }
 
 impl Engine<'_> {

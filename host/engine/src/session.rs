@@ -87,12 +87,20 @@ pub(crate) struct Home<'h, 'r> {
     pub(crate) opening: Opening<'h>,
     /// The session to go on with, in place of a new one.
     pub(crate) resumed: Option<u64>,
+    /// Whether this process has taken that from the queue.
+    pub(crate) is_claimed: bool,
     pub(crate) on_open: Option<oneshot::Sender<u64>>,
 }
 
 impl<'h, 'r> Home<'h, 'r> {
     pub(crate) fn new(name: &'h str, repository: &'r Repository) -> Self {
-        Self { repository, opening: Opening { name, ..Opening::default() }, resumed: None, on_open: None }
+        Self {
+            repository,
+            opening: Opening { name, ..Opening::default() },
+            resumed: None,
+            is_claimed: false,
+            on_open: None,
+        }
     }
 }
 
@@ -103,9 +111,9 @@ impl Engine<'_> {
         home: Home<'_, 'r>,
         work: impl AsyncFnOnce(&mut SessionLog<'r>) -> Account,
     ) -> Result<Report, Faults> {
-        let Home { repository, opening, resumed, on_open } = home;
+        let Home { repository, opening, resumed, is_claimed, on_open } = home;
         let mut log = match resumed {
-            Some(id) => self.resume(id, opening, repository).await?,
+            Some(id) => self.resume(id, opening, is_claimed, repository).await?,
             None => repository
                 .start_session(Opening { context: &self.context.name, ..opening })
                 .await

@@ -74,7 +74,7 @@ impl Source {
 
 /// The HTTP library leaves that to its user. To choose it twice does no harm.
 #[expect(deprecated, reason = "ring is the one provider in the binary")]
-pub(crate) fn choose_cryptography() {
+pub fn choose_cryptography() {
     rustls::crypto::ring::default_provider().install_default().ok();
 }
 

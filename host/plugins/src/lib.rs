@@ -21,6 +21,7 @@ use std::path::Path;
 
 pub use build::build;
 use eltra_project::Diagnostic;
+pub use fetch::choose_cryptography;
 pub use install::{Description, Installed, Request};
 pub use library::{Found, Library, Standard};
 pub use lock::{Entry, FOLDER, LOCK_FILE};

@@ -5,6 +5,7 @@
 //!
 //! Every fault is a [`Diagnostic`]. This crate knows nothing of databases or plugins.
 
+pub mod agent;
 mod diagnostic;
 mod environment;
 mod files;
@@ -17,6 +18,7 @@ pub mod package;
 pub mod plan;
 pub mod plugin;
 pub mod procedure;
+pub mod schedule;
 mod section;
 mod sequence;
 mod server;
@@ -38,6 +40,7 @@ pub use model::{Found, Macro, Model, Models, Rehearsal, Revision, View, model_te
 pub use package::Package;
 pub use plan::Plan;
 pub use procedure::{Procedure, SourceQuery};
+pub use schedule::Schedule;
 pub use section::Literal;
 pub use sequence::{Keeper, Sequence};
 pub use server::{Address, Server};

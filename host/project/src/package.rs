@@ -32,7 +32,7 @@ pub struct Step {
 
 #[derive(Clone)]
 pub enum Action {
-    Run { object: Located<String>, with: Vec<Setting>, source: Option<SourceQuery> },
+    Run { object: Located<String>, with: Vec<Setting>, source: Option<SourceQuery>, agent: Option<Located<String>> },
     Tool(Located<String>),
     Refresh(Located<String>),
     Set(Vec<Setting>),
@@ -75,7 +75,7 @@ impl Package {
 impl Step {
     /// Named after its object, and with no links.
     pub fn running(object: Located<String>) -> Self {
-        let (name, action) = (object.clone(), Action::Run { object, with: Vec::new(), source: None });
+        let (name, action) = (object.clone(), Action::Run { object, with: Vec::new(), source: None, agent: None });
         Self {
             name,
             action,
@@ -155,7 +155,13 @@ impl StepReader<'_> {
         Some(match key {
             "run" => {
                 let source = section.take("source").and_then(|source| SourceQuery::parse(source, section.faults));
-                Action::Run { with: section.settings("with"), source, object: section.text(key)? }
+                let agent = section.text("agent");
+                if let Some(agent) = agent.as_ref().filter(|_| source.is_some()) {
+                    let fault = Diagnostic::invalid("unknown-key", "a step with a `source` cannot have an `agent`")
+                        .at(&agent.span);
+                    section.faults.push(fault.with_fix("put this step in a package, and run that on the agent"));
+                }
+                Action::Run { with: section.settings("with"), source, agent, object: section.text(key)? }
             }
             "set" => Action::Set(section.settings(key)),
             "increment" => {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use eltra_sql::{Name, Value};
 
+use crate::agent::Services;
 use crate::section::{self, Literal, Section};
 use crate::variables::undeclared;
 use crate::{
-    Address, Declaration, Diagnostic, Environment, Faults, Grant, Located, Sequence, Server, SourceFile, Span,
-    Variables,
+    Address, Declaration, Diagnostic, Environment, Faults, Grant, Located, Schedule, Sequence, Server, SourceFile,
+    Span, Variables,
 };
 
 #[derive(Clone)]
@@ -28,6 +29,8 @@ pub struct Settings {
     pub retention: Retention,
     pub declarations: Vec<Declaration>,
     pub sequences: Vec<Sequence>,
+    pub schedules: Vec<Schedule>,
+    pub agent: Services,
 }
 
 /// A session is purged once it is past both.
@@ -60,7 +63,8 @@ impl Settings {
         let mut top = Section::of_file("eltra.toml", &Span::whole(file.clone()), &mut faults)?;
         let default_context = top.text("default_context");
         let (servers, contexts, variables) = (top.named("servers"), top.named("contexts"), top.named("variables"));
-        let sequences = top.named("sequences");
+        let (sequences, schedules) = (top.named("sequences"), top.named("schedules"));
+        let agent = top.table("agent", Services::parse);
         let folders =
             top.table("access", |access| access.texts("files")).into_iter().map(|folder| folder.value).collect();
         let trusted_keys = top.table("plugins", |plugins| plugins.texts("trusted_keys"));
@@ -102,6 +106,8 @@ impl Settings {
             retention,
             declarations: Vec::new(),
             sequences,
+            schedules: Vec::new(),
+            agent,
         };
         if let Some(name) = default_context {
             faults.keep(settings.named_context(&name).map_err(|unknown| unknown.at(&name.span)));
@@ -111,6 +117,10 @@ impl Settings {
             .into_iter()
             .filter_map(|(name, table)| Declaration::of_variable(name, table, &settings, &mut faults))
             .collect();
+        let schedules = schedules
+            .into_iter()
+            .filter_map(|(name, table)| Schedule::parse(name.value, table, &settings, &mut faults));
+        settings.schedules = schedules.collect();
         faults.or(settings)
     }
 

@@ -1,5 +1,5 @@
 //! Stores what happened: each run as a session, with its steps, their tasks, and the checkpoints that a restart goes by. It
-//! also keeps scenarios, variables and sequences.
+//! also keeps scenarios, variables and sequences, and for agents their queue, schedules and users.
 //!
 //! Start at [`Repository::open`]. A run writes through a [`SessionLog`] as it goes, so others can watch it. Its process
 //! holds a lock for as long as it lives, and whoever finds a running session without one marks it as failed.
@@ -7,23 +7,33 @@
 //! The same SQL serves SQLite and PostgreSQL; [`store`] has all that differs. This crate does not know how things run.
 //! Callers take secrets out of text before it gets here.
 
+mod accounts;
+mod activity;
+mod agents;
 mod checkpoint;
 mod log;
 mod owner;
 mod purge;
+mod queue;
 mod read;
 mod record;
 mod scenario;
+mod search;
 mod state;
 mod store;
 
 use std::path::Path;
 
+pub use accounts::{Account, Grantee, NewToken, Role, Token};
+pub use activity::Activity;
+pub use agents::Agent;
 pub use checkpoint::Checkpoint;
 pub use log::{COMMIT_TASK, Opening, SessionLog};
 pub use purge::Purge;
-pub use record::{Counts, Outcome, Session, Status, Step, Task, Times};
+pub use queue::{Fired, Placing};
+pub use record::{Counts, Dispatch, Outcome, Session, Status, Step, Task, Times};
 pub use scenario::{Scenario, Shelved};
+pub use search::Search;
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::migrate::MigrateError;
 use sqlx::{Any, AnyConnection, Connection};
@@ -71,6 +81,11 @@ impl Repository {
     /// The same in the schema `eltra` of a PostgreSQL database.
     pub async fn connect(url: &str, password: Option<&str>) -> Result<Self> {
         Ok(Self::of(Store::postgres(url, password).await?))
+    }
+
+    /// One that has lost its server has lost its sessions too, and must be opened anew.
+    pub async fn is_connected(&self) -> bool {
+        self.connection.lock().await.ping().await.is_ok()
     }
 
     pub async fn close(self) -> Result<()> {

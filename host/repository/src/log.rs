@@ -45,35 +45,32 @@ pub struct Opening<'o> {
     pub launch: Option<&'o str>,
 }
 
+impl Opening<'_> {
+    pub(crate) fn kind(&self) -> &'static str {
+        if self.is_plan { "plan" } else { "session" }
+    }
+}
+
 impl Repository {
     pub async fn start_session(&self, opening: Opening<'_>) -> Result<SessionLog<'_>> {
-        let (Opening { name, context, parent, origin, is_plan, version, launch }, times) = (opening, Times::from_now());
+        let (Opening { name, context, parent, origin, version, launch, .. }, times) = (opening, Times::from_now());
         let insert =
             "insert into session (name, context, owner, status, started, parent, kind, version, launch, origin)
             values ($1, $2, $3, 'running', $4, $5, $6, $7, $8, $9) returning id";
         let insert =
             sqlx::query(insert).bind(storable(name)).bind(context).bind(self.owner().await?).bind(times.start());
-        let insert = insert.bind(parent.map(u64::cast_signed)).bind(if is_plan { "plan" } else { "session" });
+        let insert = insert.bind(parent.map(u64::cast_signed)).bind(opening.kind());
         let id = self.rows(insert.bind(version).bind(launch).bind(origin.map(storable))).await?[0]
             .try_get::<i64, _>("id")?
             .cast_unsigned();
         let (name, context, version, launch) =
             (name.into(), context.into(), version.map(Into::into), launch.map(Into::into));
-        let session = Session {
-            id,
-            name,
-            version,
-            context,
-            parent,
-            launch,
-            outcome: Outcome::default(),
-            times,
-            steps: Vec::new(),
-        };
+        let session = Session { id, name, version, context, parent, launch, times, ..Session::default() };
         Ok(SessionLog::new(self, session, Past::default(), 0))
     }
 
-    /// Takes over a session that has ended. `None` if it is running or gone, so of two who try, one gets it.
+    /// Takes over a session that has ended, or that this repository has [claimed](Self::claim). `None` if another has it or it
+    /// is gone, so of two who try, one gets it.
     pub async fn resume_session(
         &self,
         id: u64,
@@ -83,8 +80,9 @@ impl Repository {
         let Some(session) = self.summary(id).await?.filter(|session| wanted.contains(&session.outcome.status)) else {
             return Ok(None);
         };
-        let claim = "update session set status = 'running', owner = $2, ended = null, message = null, stop = 0,
-            launch = coalesce($4, launch) where id = $1 and status = $3";
+        let claim = "update session set status = 'running', owner = $2, ended = null, message = null,
+            stop = case status when 'running' then stop else 0 end, agent = case status when 'running' then agent end,
+            launch = coalesce($4, launch) where id = $1 and status = $3 and (status <> 'running' or owner = $2)";
         let claim = sqlx::query(claim)
             .bind(id.cast_signed())
             .bind(self.owner().await?)
@@ -98,8 +96,12 @@ impl Repository {
         Ok(Some(SessionLog::new(self, session, self.past(id).await?, self.rows(last).await?[0].try_get(0)?)))
     }
 
-    /// Its process looks for that.
+    /// Its process looks for that. One that is queued ends at once.
     pub async fn ask_to_stop(&self, id: u64) -> Result<()> {
+        let unqueue = "update session set status = 'error', ended = $2, message = 'it was stopped while it was queued'
+            where id = $1 and status = 'queued'";
+        let unqueue = sqlx::query(unqueue).bind(id.cast_signed()).bind(now().timestamp_micros());
+        self.durably(async |connection| unqueue.execute(connection).await).await?;
         self.write(sqlx::query("update session set stop = 1 where id = $1").bind(id.cast_signed())).await.map(drop)
     }
 
@@ -123,18 +125,17 @@ impl<'a> SessionLog<'a> {
 
     /// Another log of the same session. [`SessionLog::merge`] takes its steps back.
     pub fn lane(&self) -> Self {
-        let Session { id, name, version, context, parent, times, .. } = &self.session;
-        let (name, version, context) = (name.clone(), version.clone(), context.clone());
+        let Session { name, version, context, dispatch, .. } = &self.session;
+        let (name, version, context, dispatch) = (name.clone(), version.clone(), context.clone(), dispatch.clone());
         let session = Session {
-            id: *id,
             name,
             version,
             context,
-            parent: *parent,
+            dispatch,
             launch: None,
             outcome: Outcome::default(),
-            times: *times,
             steps: Vec::new(),
+            ..self.session
         };
         Self { session, key: self.key.clone(), past: self.past.clone(), last_step: self.last_step.clone(), ..*self }
     }

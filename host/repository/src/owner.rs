@@ -43,7 +43,7 @@ impl Repository {
     }
 
     /// Marks as failed each session whose process has died.
-    pub(crate) async fn bury_the_dead(&self) -> Result<()> {
+    pub async fn bury_the_dead(&self) -> Result<()> {
         let (running, own) =
             (sqlx::query("select id, owner from session where status = 'running' and owner <> $1"), self.owner.get());
         for row in self.rows(running.bind(own.map_or("", |own| &own.name))).await? {
@@ -55,7 +55,7 @@ impl Repository {
         Ok(())
     }
 
-    async fn is_gone(&self, owner: &str) -> Result<bool> {
+    pub(crate) async fn is_gone(&self, owner: &str) -> Result<bool> {
         let held = "select 1 from pg_locks where locktype = 'advisory' and objsubid = 1
             and lpad(to_hex((classid::bigint << 32) | objid::bigint), 16, '0') = $1";
         match &self.store {

@@ -35,7 +35,7 @@ const DELETE: &str = "with recursive family (root, id, status) as (
         union all select f.root, s.id, s.status from session s join family f on s.parent = f.id
     )
     delete from session
-    where id in (select id from family where root not in (select root from family where status = 'running'))";
+    where id in (select id from family where root not in (select root from family where status in ('running', 'queued')))";
 
 impl Purge {
     /// Those that are not among the newest so many, and that are older than any `age`.

@@ -4,12 +4,12 @@ use chrono::{DateTime, Utc};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use crate::{Counts, Outcome, Repository, Result, Session, Status, Step, Task, Times};
+use crate::{Counts, Dispatch, Outcome, Repository, Result, Search, Session, Status, Step, Task, Times};
 
 impl Repository {
     /// The newest first, without their steps.
     pub async fn sessions(&self, limit: u32) -> Result<Vec<Session>> {
-        self.summaries("select * from session order by id desc limit $1", limit.into()).await
+        self.search(&Search { limit, ..Search::default() }).await
     }
 
     /// Those that it has started itself, without their steps.
@@ -66,7 +66,7 @@ pub(crate) fn time(micros: i64) -> DateTime<Utc> {
     DateTime::from_timestamp_micros(micros).unwrap_or_default()
 }
 
-fn count(row: &AnyRow, column: &str) -> sqlx::Result<u64> {
+pub(crate) fn count(row: &AnyRow, column: &str) -> sqlx::Result<u64> {
     row.try_get(column).map(i64::cast_unsigned)
 }
 
@@ -74,11 +74,13 @@ fn count_if_any(row: &AnyRow, column: &str) -> sqlx::Result<Option<u64>> {
     Ok(row.try_get::<Option<i64>, _>(column)?.map(i64::cast_unsigned))
 }
 
-fn session(row: &AnyRow) -> sqlx::Result<Session> {
+pub(crate) fn session(row: &AnyRow) -> sqlx::Result<Session> {
     let Step { name, outcome, times, .. } = step(row)?;
     let (id, context, parent) = (count(row, "id")?, row.try_get("context")?, count_if_any(row, "parent")?);
     let (version, launch) = (row.try_get("version")?, row.try_get("launch")?);
-    Ok(Session { id, name, version, context, parent, launch, outcome, times, steps: Vec::new() })
+    let progress = row.try_get::<Option<String>, _>("progress")?.filter(|_| outcome.status == Status::Running);
+    let dispatch = Dispatch { agent: row.try_get("agent")?, started_by: row.try_get("started_by")?, progress };
+    Ok(Session { id, name, version, context, parent, launch, outcome, times, dispatch, steps: Vec::new() })
 }
 
 fn step(row: &AnyRow) -> sqlx::Result<Step> {
@@ -103,7 +105,7 @@ fn task(row: &AnyRow) -> sqlx::Result<Task> {
     })
 }
 
-fn status(row: &AnyRow) -> sqlx::Result<Status> {
+pub(crate) fn status(row: &AnyRow) -> sqlx::Result<Status> {
     let word: String = row.try_get("status")?;
     let unknown = || sqlx::Error::Decode(format!("`{word}` is not a status").into());
     Status::ALL.into_iter().find(|status| status.word() == word).ok_or_else(unknown)

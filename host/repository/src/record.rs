@@ -6,7 +6,7 @@ use std::ops::AddAssign;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Session {
     pub id: u64,
     pub name: String,
@@ -22,10 +22,22 @@ pub struct Session {
     pub outcome: Outcome,
     #[serde(flatten)]
     pub times: Times,
+    #[serde(flatten)]
+    pub dispatch: Dispatch,
     pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// What is known of a session that came by the queue.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Dispatch {
+    pub agent: Option<String>,
+    /// A user, or `schedule NAME`.
+    pub started_by: Option<String>,
+    /// While it moves rows.
+    pub progress: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
     pub name: String,
     #[serde(flatten)]
@@ -35,7 +47,7 @@ pub struct Step {
     pub tasks: Vec<Task>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
     pub name: String,
     pub status: Status,
@@ -47,7 +59,7 @@ pub struct Task {
     pub times: Times,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub status: Status,
     #[serde(flatten)]
@@ -55,7 +67,7 @@ pub struct Outcome {
     pub message: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Times {
     pub started: DateTime<Utc>,
     pub ended: Option<DateTime<Utc>>,
@@ -69,9 +81,10 @@ pub struct Counts {
     pub errors: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
+    Queued,
     #[default]
     Running,
     Done,
@@ -80,10 +93,15 @@ pub enum Status {
 }
 
 impl Status {
-    pub(crate) const ALL: [Self; 4] = [Self::Running, Self::Done, Self::Warning, Self::Error];
+    pub const ALL: [Self; 5] = [Self::Queued, Self::Running, Self::Done, Self::Warning, Self::Error];
 
-    pub(crate) fn word(self) -> &'static str {
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+
+    pub fn word(self) -> &'static str {
         match self {
+            Self::Queued => "queued",
             Self::Running => "running",
             Self::Done => "done",
             Self::Warning => "warning",

@@ -10,12 +10,16 @@ use url::Url;
 use crate::{Error, Result};
 
 /// A released migration is never edited: its checksum is in every repository.
-pub(crate) const SQLITE_MIGRATIONS: [(&str, &str); 3] = [
+pub(crate) const SQLITE_MIGRATIONS: [(&str, &str); 4] = [
     ("sessions", include_str!("../migrations/sqlite/1_sessions.sql")),
     ("state", include_str!("../migrations/sqlite/2_state.sql")),
     ("restart", include_str!("../migrations/sqlite/3_restart.sql")),
+    ("agent", include_str!("../migrations/sqlite/4_agent.sql")),
 ];
-const POSTGRES_MIGRATIONS: [(&str, &str); 1] = [("all", include_str!("../migrations/postgres/1_all.sql"))];
+pub(crate) const POSTGRES_MIGRATIONS: [(&str, &str); 2] = [
+    ("all", include_str!("../migrations/postgres/1_all.sql")),
+    ("agent", include_str!("../migrations/postgres/2_agent.sql")),
+];
 
 /// Writes are short, so a longer wait means that something else has the file.
 const SQLITE_SETTINGS: &str = "pragma busy_timeout = 60000; pragma journal_mode = wal; pragma synchronous = normal";

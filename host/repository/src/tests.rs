@@ -5,6 +5,8 @@ use sqlx::Row;
 
 use super::*;
 
+const FOLDER: &str = "a b?#%";
+
 enum Place {
     Folder(tempfile::TempDir),
     Database(String),
@@ -13,7 +15,7 @@ enum Place {
 impl Place {
     async fn try_open(&self) -> Result<Repository> {
         match self {
-            Self::Folder(folder) => Repository::open(&folder.path().join("a b?#%")).await,
+            Self::Folder(folder) => Repository::open(&folder.path().join(FOLDER)).await,
             Self::Database(url) => Repository::connect(url, None).await,
         }
     }
@@ -152,15 +154,33 @@ async fn a_repository_of_a_later_format_is_refused(place: &Place) {
 
 #[tokio::test]
 async fn a_repository_of_each_earlier_format_keeps_its_sessions() {
+    let (server, mut places) =
+        (tokio::task::spawn_blocking(|| Postgres::start(Purpose::Tests)).await.unwrap().unwrap(), Vec::new());
     for format in 1..store::SQLITE_MIGRATIONS.len() {
         let folder = tempfile::tempdir().unwrap();
-        let url = format!("sqlite://{}/repository.db?mode=rwc", folder.path().display());
-        let mut old = store::open(&url, &[], &store::SQLITE_MIGRATIONS[..format]).await.unwrap();
-        let insert = "insert into session (name, context, owner, status, started, inserts) values ('a', 'dev', '', 'done', 0, 7)";
+        std::fs::create_dir(folder.path().join(FOLDER)).unwrap();
+        let url = format!(
+            "sqlite://{}?mode=rwc",
+            url::Url::from_file_path(folder.path().join(FOLDER).join("repository.db")).unwrap().path()
+        );
+        places.push((store::open(&url, &[], &store::SQLITE_MIGRATIONS[..format]).await, Place::Folder(folder)));
+    }
+    for format in 1..store::POSTGRES_MIGRATIONS.len() {
+        let url = std::thread::scope(|scope| scope.spawn(|| server.create_database(&format!("old{format}"))).join())
+            .unwrap()
+            .unwrap();
+        let settings = ["create schema eltra; set search_path = eltra"];
+        places.push((store::open(&url, &settings, &store::POSTGRES_MIGRATIONS[..format]).await, Place::Database(url)));
+    }
+    for (old, place) in places {
+        let (mut old, insert) = (
+            old.unwrap(),
+            "insert into session (name, context, owner, status, started, inserts) values ('a', 'dev', '', 'done', 0, 7)",
+        );
         sqlx::query(insert).execute(&mut old).await.unwrap();
         old.close().await.unwrap();
 
-        let session = Repository::open(folder.path()).await.unwrap().session(1).await.unwrap().unwrap();
+        let session = place.open().await.session(1).await.unwrap().unwrap();
         assert_eq!((session.name.as_str(), session.outcome.counts.inserts, session.parent), ("a", 7, None));
     }
 }

@@ -17,7 +17,10 @@
 //! ```
 //!
 //! Names are quoted and values escaped. Only a parameter that is called an expression or a condition is SQL.
+//!
+//! [`agent`] starts and watches sessions on a running agent.
 
+pub mod agent;
 mod mapping;
 mod select;
 mod steps;

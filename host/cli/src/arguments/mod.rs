@@ -1,5 +1,6 @@
 //! The command line. These comments are its help.
 
+mod agent;
 mod extensions;
 mod operations;
 
@@ -7,7 +8,9 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use eltra_engine::Call;
 
+pub(crate) use self::agent::{AgentOptions, ScheduleCommand, TokenCommand, UserCommand};
 pub(crate) use self::extensions::{ConnectorCommand, Listen, PluginCommand, Starter};
 pub(crate) use self::operations::{Assumption, Format, Lineage, ScenarioCommand, SessionCommand, StartScen};
 
@@ -51,6 +54,9 @@ pub(crate) struct Global {
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub(crate) json: bool,
+    /// Have this agent do it, with the token in ELTRA_TOKEN: for `scenario run`, `startscen` and `session`
+    #[arg(long, global = true, value_name = "URL")]
+    pub(crate) agent: Option<String>,
 }
 
 #[derive(Args, Default)]
@@ -58,6 +64,24 @@ pub(crate) struct Assignments {
     /// Set a variable for this command alone
     #[arg(long = "var", global = true, value_name = "NAME=VALUE")]
     pub(crate) variables: Vec<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct Running {
+    #[command(flatten)]
+    pub(crate) assignments: Assignments,
+    /// Read everything again, with `[full_options]` over `[options]`
+    #[arg(long)]
+    pub(crate) full: bool,
+    /// Print the SQL, and write nothing
+    #[arg(long)]
+    pub(crate) simulate: bool,
+}
+
+impl Running {
+    pub(crate) fn call<'c>(&'c self, name: &'c str) -> Call<'c> {
+        Call { assignments: &self.assignments.variables, is_full: self.full, ..Call::new(name) }
+    }
 }
 
 #[derive(Subcommand)]
@@ -80,13 +104,7 @@ pub(crate) enum Command {
         /// Its file's name, without folder or extension
         name: String,
         #[command(flatten)]
-        assignments: Assignments,
-        /// Read everything again, with `[full_options]` over `[options]`
-        #[arg(long)]
-        full: bool,
-        /// Print the SQL, and write nothing
-        #[arg(long)]
-        simulate: bool,
+        how: Running,
     },
     /// Run one tool as a session
     Tool {
@@ -144,6 +162,23 @@ pub(crate) enum Command {
     /// Look at, restart, stop and purge sessions
     #[command(subcommand)]
     Session(SessionCommand),
+    /// Run scenarios and schedules unattended, and serve the API and the web console
+    Agent(AgentOptions),
+    /// Show when the schedules are due
+    #[command(subcommand)]
+    Schedule(ScheduleCommand),
+    /// Say who may use the agent
+    #[command(subcommand)]
+    User(UserCommand),
+    /// Make and revoke the tokens that programs call the agent with
+    #[command(subcommand)]
+    Token(TokenCommand),
+    /// Show who started, stopped and changed what, the newest first
+    Activity {
+        /// How many at most
+        #[arg(long, default_value_t = 100)]
+        limit: u32,
+    },
     /// Play the project's tests, in scratch tables on the context's own engines
     Test(Tests),
     /// Start or stop the capture of a table's changes, with an installed module

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
 
-use super::Assignments;
+use super::{Assignments, Running};
 
 #[derive(Subcommand)]
 pub(crate) enum SessionCommand {
@@ -97,13 +97,10 @@ pub(crate) enum ScenarioCommand {
         #[arg(long, allow_negative_numbers = true)]
         version: Option<String>,
         #[command(flatten)]
-        assignments: Assignments,
-        /// As for `eltra run`
+        how: Running,
+        /// With --agent: queue it, and do not wait for its end
         #[arg(long)]
-        full: bool,
-        /// Print the SQL, and write nothing
-        #[arg(long)]
-        simulate: bool,
+        detach: bool,
     },
 }
 

@@ -1,11 +1,13 @@
 //! One file for each command, and here what they share.
 
+mod agent;
 mod connector;
 mod copy;
 mod init;
 mod lineage;
 mod plugin;
 mod position;
+mod remote;
 mod reverse;
 mod run;
 mod scenario;
@@ -13,17 +15,18 @@ mod sequence;
 mod session;
 mod sql;
 mod test;
+mod user;
 mod variable;
 
 use std::path::Path;
 use std::process::ExitCode;
 
-use eltra_engine::{Call, Engine, restore_variables};
+use eltra_engine::{Engine, restore_variables};
 use eltra_plugins::{Library, Standard};
 use eltra_project::{Context, Diagnostic, Environment, Faults, Project, Variables};
 use eltra_repository::Repository;
 
-use crate::arguments::{Arguments, Assignments, Command, Global};
+use crate::arguments::{Arguments, Assignments, Command, Global, ScheduleCommand};
 use crate::connectors::Connectors;
 use crate::progress::Bar;
 use crate::{output, signals};
@@ -38,13 +41,19 @@ const REPOSITORY_FOLDER: &str = ".eltra";
 type Outcome = Result<ExitCode, Faults>;
 
 pub(crate) async fn run(Arguments { global, command }: Arguments) -> Outcome {
+    if let Some(url) = &global.agent {
+        return remote::run(&global, url, command).await;
+    }
     match command {
+        Command::Agent(options) => agent::serve(global, options).await,
+        Command::Schedule(ScheduleCommand::List) => agent::schedules(&global).await,
+        Command::User(command) => user::user(&global, command).await,
+        Command::Token(command) => user::token(&global, command).await,
+        Command::Activity { limit } => user::activity(&global, limit).await,
         Command::Init { directory } => init::init(directory.or(global.project).as_deref().unwrap_or(Path::new("."))),
         Command::Check { offline, assignments } => check(&global, &assignments, offline).await,
-        Command::Run { name, assignments, full, simulate } => {
-            let call = Call { assignments: &assignments.variables, is_full: full, ..Call::new(&name) };
-            if simulate { run::simulate(&global, call).await } else { run::run(&global, call).await }
-        }
+        Command::Run { name, how } if how.simulate => run::simulate(&global, how.call(&name)).await,
+        Command::Run { name, how } => run::run(&global, how.call(&name)).await,
         Command::Tool { line, assignments } => run::tool(&global, &assignments, &line).await,
         Command::Variable(command) => variable::run(&global, command).await,
         Command::Sequence(command) => sequence::run(&global, command).await,

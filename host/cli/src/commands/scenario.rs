@@ -75,10 +75,12 @@ pub(super) async fn run(global: &Global, command: ScenarioCommand) -> Outcome {
                 false => output::print(visible(&format!("Exported {name} {version} to {}", path.display())) + "\n"),
             }?;
         }
-        ScenarioCommand::Run { name, version, assignments, full, simulate } => {
-            let (call, version) =
-                (Call { assignments: &assignments.variables, is_full: full, ..Call::new(&name) }, version.as_deref());
-            if !simulate {
+        ScenarioCommand::Run { detach: true, .. } => {
+            return Err(Diagnostic::invalid("usage", "`--detach` needs an `--agent` to leave the session with").into());
+        }
+        ScenarioCommand::Run { name, version, how, .. } => {
+            let (call, version) = (how.call(&name), version.as_deref());
+            if !how.simulate {
                 return start(global, call, version).await;
             }
             print_script(
@@ -97,8 +99,15 @@ pub(super) async fn startscen(
     global: Global,
     StartScen { name, version, context_code, options }: StartScen,
 ) -> Outcome {
+    let (assignments, title) = launcher_options(&options)?;
+    let call = Call { assignments: &assignments, title, ..Call::new(&name) };
+    start(&Global { context: Some(context_code), ..global }, call, Some(&version)).await
+}
+
+/// The assignments, and the session's name.
+pub(super) fn launcher_options(options: &[String]) -> Result<(Vec<String>, Option<&str>), Faults> {
     let (mut assignments, mut title) = (Vec::new(), None);
-    for option in &options {
+    for option in options {
         match option.split_once('=') {
             Some((key, value)) if let Some((_, variable)) = key.split_once('.') => {
                 assignments.push(format!("{variable}={value}"))
@@ -115,12 +124,7 @@ pub(super) async fn startscen(
             }
         }
     }
-    start(
-        &Global { context: Some(context_code), ..global },
-        Call { assignments: &assignments, title, ..Call::new(&name) },
-        Some(&version),
-    )
-    .await
+    Ok((assignments, title))
 }
 
 async fn start(global: &Global, call: Call<'_>, version: Option<&str>) -> Outcome {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use eltra_engine::Engine;
 use eltra_project::{Diagnostic, Project};
-use eltra_repository::{Counts, Purge, Repository, Session, Status, Task, Times};
+use eltra_repository::{Counts, Purge, Repository, Session, Task, Times};
 
 use super::run::conclude;
 use super::{Outcome, open_project, unreadable_repository, with_project, with_repository};
@@ -64,7 +64,7 @@ pub(super) async fn run(global: &Global, command: SessionCommand) -> Outcome {
 
 /// Gives it as it ended.
 async fn stop(repository: &Repository, session: Session) -> Result<Session, Diagnostic> {
-    if session.outcome.status != Status::Running {
+    if session.outcome.status.has_ended() {
         return Err(Diagnostic::failed("not-running", format!("session {} is not running", session.id)));
     }
     let (id, asked) = (Engine::governing_session(session, repository).await?.id, Instant::now());
@@ -72,7 +72,7 @@ async fn stop(repository: &Repository, session: Session) -> Result<Session, Diag
     while asked.elapsed() < PATIENCE {
         tokio::time::sleep(Duration::from_millis(50)).await;
         let session = find(repository, &id.to_string()).await?;
-        if session.outcome.status != Status::Running {
+        if session.outcome.status.has_ended() {
             return Ok(session);
         }
     }
@@ -94,7 +94,10 @@ async fn find(repository: &Repository, name: &str) -> Result<Session, Diagnostic
 
 pub(super) fn summary(session: &Session) -> String {
     let (Session { id, context, outcome, times, .. }, name) = (session, title(session));
-    format!("{name}: {} (session {id} in {context}, {})\n", tally(outcome), duration(times))
+    let by = session.dispatch.started_by.iter().map(|who| format!(", by {}", visible(who)));
+    let dispatch: String =
+        by.chain(session.dispatch.agent.iter().map(|agent| format!(", on {}", visible(agent)))).collect();
+    format!("{name}: {} (session {id} in {context}{dispatch}, {})\n", tally(outcome), duration(times))
 }
 
 /// With the version of its scenario.
@@ -107,7 +110,7 @@ pub(super) fn tally(outcome: &eltra_repository::Outcome) -> String {
     format!("{}; {inserts} inserted, {updates} updated, {deletes} deleted, {errors} rejected", outcome.status)
 }
 
-fn list(sessions: &[Session]) -> String {
+pub(super) fn list(sessions: &[Session]) -> String {
     let heading = [
         "id",
         "name",
@@ -132,7 +135,7 @@ fn list(sessions: &[Session]) -> String {
     }))
 }
 
-fn details(session: &Session) -> String {
+pub(super) fn details(session: &Session) -> String {
     let message = session.outcome.message.iter().map(|message| visible(message) + "\n");
     let steps = session.steps.iter().map(|step| {
         let remark = |message: &Option<String>, above: &Option<String>| {

@@ -56,3 +56,13 @@ pub(crate) fn visible(text: &str) -> String {
 pub(crate) fn to_the_second(time: chrono::DateTime<chrono::Utc>) -> String {
     chrono::SubsecRound::trunc_subsecs(time, 0).naive_utc().to_string()
 }
+
+/// As JSON, or as a table with a row for each.
+pub(crate) fn print_list<T: Serialize>(
+    json: bool,
+    all: &[T],
+    heading: &[&str],
+    row: impl Fn(&T) -> Vec<String>,
+) -> Result<(), Diagnostic> {
+    if json { print_json(&all) } else { print(Table::new(heading.iter().copied()).lines(all.iter().map(row))) }
+}

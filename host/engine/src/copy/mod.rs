@@ -123,17 +123,7 @@ impl Engine<'_> {
             (Times { started, ended: Some(Utc::now()) }, steps.into_iter().map(|(step, _)| step).collect());
         let account = Account { counts, errors: errors.0, warnings };
         let (context, outcome) = (self.context.name.clone(), account.outcome());
-        let session = Session {
-            id: 0,
-            name: "copy".into(),
-            context,
-            parent: None,
-            launch: None,
-            version: None,
-            outcome,
-            times,
-            steps,
-        };
+        let session = Session { name: "copy".into(), context, outcome, times, steps, ..Session::default() };
         Ok(Report { session, errors: account.errors, warnings: account.warnings })
     }
 

@@ -86,6 +86,16 @@ impl Lineage {
 }
 
 impl Engine<'_> {
+    /// What one mapping reads, and what it writes, as lineage names them.
+    pub fn ends_of(&self, mapping: &str) -> Result<(BTreeSet<String>, Option<String>), Faults> {
+        let (flows, mut sources) = (Vec::from_iter(self.flow(mapping, &self.sketched(None))?), BTreeSet::new());
+        for select in self.selects(&flows)?.iter().filter(|select| select.via == mapping) {
+            let query = self.parse_offline(&select.text, &select.variables, select.home.as_ref())?;
+            sources.extend(query.sources.iter().map(|source| Key::of(source).0));
+        }
+        Ok((sources, flows.iter().flat_map(|flow| &flow.writes).map(|key| key.0.clone()).next()))
+    }
+
     /// Of a table, a column, or else the whole project. Only columns and `for_each` need servers, which are asked if
     /// `is_online`.
     pub async fn lineage(&self, subject: Option<&str>, is_online: bool) -> Result<Lineage, Faults> {

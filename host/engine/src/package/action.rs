@@ -7,6 +7,7 @@ use eltra_sql::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::Walk;
+use super::remote::Errand;
 use crate::account::Account;
 use crate::procedure::ProcedureRun;
 use crate::restart::Branch;
@@ -24,7 +25,8 @@ pub(super) struct Attempt<'t> {
     pub(super) variables: &'t mut Variables,
     /// Of the step's source, each value with its column's name.
     pub(super) row: &'t [(String, Value)],
-    /// The jobs of a mapping that the last attempt failed at. The others have committed, and must not run again.
+    /// The jobs of a mapping that the last attempt failed at. The others have committed, and must not run again. For a
+    /// step on another agent, the number of its session.
     pub(super) left_over: &'t mut Vec<String>,
 }
 
@@ -48,6 +50,14 @@ impl Walk<'_, '_> {
         };
         let (label, variables) = (attempt.label, &mut *attempt.variables);
         Ok(match action {
+            Action::Run { object, with, agent: Some(agent), .. } if engine.is_apart_from(agent) => {
+                let variables = self.applied(&engine, with, engine.object(object, &engine.variables)?.1).await?;
+                let errand = Errand { engine: &engine, agent, object, variables, is_full: self.is_full };
+                logged(label, self.log, async |log| {
+                    errand.run(log, attempt.left_over).await.unwrap_or_else(Account::failure)
+                })
+                .await
+            }
             Action::Run { object, with, .. } => self.run(&engine, object, with, attempt).await?,
             Action::Tool(line) => engine.run_logged(label, &mut ToolStep { line, variables }, self.log).await,
             Action::Refresh(name) => {
@@ -168,7 +178,7 @@ async fn child(
         ..Opening::default()
     };
     let resumed = parent.earlier_child(&key);
-    let home = Home { repository: parent.repository, opening, resumed, on_open: None };
+    let home = Home { repository: parent.repository, opening, resumed, is_claimed: false, on_open: None };
     let walk = async |log: &mut SessionLog<'_>| {
         let run = async {
             let task = if opening.is_plan { "Run plan" } else { "Run package" };

@@ -1,6 +1,7 @@
 //! The way of a package: from step to step, by its links.
 
 mod action;
+mod remote;
 mod review;
 mod rows;
 

@@ -51,7 +51,7 @@ impl Engine<'_> {
             if let Action::Tool(line) = &step.action {
                 faults.keep(self.check_tool(line).await);
             }
-            let Action::Run { object: name, with, source } = &step.action else { continue };
+            let Action::Run { object: name, with, source, .. } = &step.action else { continue };
             let found = self.object(name, variables).map_err(|faults| faults.or_at(&name.span));
             let Some((object, mut own)) = faults.keep(found) else { continue };
             faults.keep(check_settings(with, &own));
@@ -111,7 +111,7 @@ impl Engine<'_> {
                 sql: format!("-- {}", text.replace(['\r', '\n'], "\n-- ")),
             };
             let (name, with) = match &step.action {
-                Action::Run { object, with, source: None } => (object, with),
+                Action::Run { object, with, source: None, .. } => (object, with),
                 Action::Set(settings) => {
                     let from = variables.clone();
                     settings.iter().for_each(|setting| _ = variables.apply(setting, &from));

@@ -38,6 +38,10 @@ impl Assembly {
         Package { name: self.name.clone(), steps: steps.map(|written| written.step.clone()).collect() }
     }
 
+    pub(crate) fn needs(&self) -> crate::PlanOutline {
+        self.nodes.iter().map(|node| (node.written.step.clone(), node.needs.iter().copied().collect())).collect()
+    }
+
     pub(crate) fn order(&self) -> Statement {
         let name = |position: &usize| self.nodes[*position].written.step.name.as_str();
         let lines = self.nodes.iter().enumerate().map(|(position, Node { written, is_left_out, needs })| {

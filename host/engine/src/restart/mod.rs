@@ -82,6 +82,24 @@ impl Launch {
     pub(crate) fn of(session: &Session) -> Result<Option<Self>> {
         session.launch.as_deref().map(parsed).transpose()
     }
+
+    /// That of a session which has failed.
+    pub(crate) async fn to_restart(session: &Session, repository: &Repository) -> Result<Self> {
+        let (id, mut status) = (session.id, session.outcome.status);
+        for _ in 0..GRACE.0 {
+            if status != Status::Running {
+                break;
+            }
+            tokio::time::sleep(GRACE.1).await;
+            status = repository.summary(id).await.map_err(log_failure)?.map_or(status, |now| now.outcome.status);
+        }
+        let refusal = |why: &str| Diagnostic::invalid(REFUSED, format!("session {id} {why}"));
+        match status {
+            Status::Queued | Status::Running => Err(refusal(&format!("is still {status}"))),
+            Status::Done | Status::Warning => Err(refusal("has not failed, so there is nothing to restart")),
+            Status::Error => Self::of(session)?.ok_or_else(|| unlaunched(id)),
+        }
+    }
 }
 
 /// Of a step's own work, by the key of the step.
@@ -98,6 +116,10 @@ pub(crate) fn is_numbered(name: &str) -> bool {
 pub(crate) fn moved(name: &str) -> Diagnostic {
     Diagnostic::invalid(REFUSED, format!("`{name}` has run, and is now in another place or no longer the same"))
         .with_fix(format!("put it back as it was; to move it, give it `name = \"{name}\"` and name the others too"))
+}
+
+pub(crate) fn unlaunched(id: u64) -> Diagnostic {
+    Diagnostic::invalid(REFUSED, format!("session {id} cannot be restarted: run its command again"))
 }
 
 pub(crate) fn doubt(what: &str) -> Diagnostic {
@@ -176,25 +198,9 @@ impl Engine<'_> {
         assumes_committed: Option<bool>,
         repository: &Repository,
     ) -> Result<Report, Faults> {
-        let (id, mut status) = (session.id, session.outcome.status);
-        for _ in (0..GRACE.0).take_while(|_| session.outcome.status == Status::Running) {
-            tokio::time::sleep(GRACE.1).await;
-            status = repository.summary(id).await.map_err(log_failure)?.map_or(status, |now| now.outcome.status);
-            if status != Status::Running {
-                break;
-            }
-        }
-        let refusal = |why: &str| Faults::from(Diagnostic::invalid(REFUSED, format!("session {id} {why}")));
-        let launch = match (status, Launch::of(session)?) {
-            (Status::Running, _) => return Err(refusal("is still running")),
-            (Status::Done | Status::Warning, _) => {
-                return Err(refusal("has not failed, so there is nothing to restart"));
-            }
-            (Status::Error, None) => return Err(refusal("cannot be restarted: run its command again")),
-            (Status::Error, Some(launch)) => launch,
-        };
+        let launch = Launch::to_restart(session, repository).await?;
         let engine = Engine { within: Within { assumes_committed, ..Within::default() }, ..self.clone() };
-        let (name, start) = (launch.object.clone(), Start { launch, resumed: Some(id), ..Start::default() });
+        let (name, start) = (launch.object.clone(), Start { launch, resumed: Some(session.id), ..Start::default() });
         let call = Call { assignments, ..Call::new(&name) };
         engine
             .as_root(repository, async |engine| engine.run_at_site(call, start, &session.context, repository).await)
@@ -205,11 +211,15 @@ impl Engine<'_> {
         &self,
         id: u64,
         opening: Opening<'_>,
+        is_claimed: bool,
         repository: &'r Repository,
     ) -> Result<SessionLog<'r>> {
         // A child may have ended well just before its parent died. To walk it again then does nothing.
-        let ended: &[Status] =
-            if opening.parent.is_some() { &[Status::Error, Status::Done, Status::Warning] } else { &[Status::Error] };
+        let ended: &[Status] = match opening.parent {
+            _ if is_claimed => &[Status::Running],
+            Some(_) => &[Status::Error, Status::Done, Status::Warning],
+            None => &[Status::Error],
+        };
         let log = repository.resume_session(id, opening.launch, ended).await.map_err(log_failure)?;
         log.ok_or_else(|| Diagnostic::failed(REFUSED, format!("session {id} has been restarted by another")))
     }

@@ -89,7 +89,7 @@ impl Engine<'_> {
     }
 
     /// Those that are written out in the object's own file.
-    fn refuse_secrets(&self, name: &str) -> Result<(), Faults> {
+    pub fn refuse_secrets(&self, name: &str) -> Result<(), Faults> {
         let (object, mut spelt) = (self.project.object(name)?, Vec::new());
         if let Object::Procedure(procedure) = &object {
             spelt.extend(

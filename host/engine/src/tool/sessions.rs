@@ -154,7 +154,7 @@ async fn wait(log: &SessionLog<'_>, arguments: &Attributes) -> Result<Attributes
         let mut children =
             log.repository.children(arguments.count("parent").unwrap_or(log.session.id)).await.map_err(log_failure)?;
         children.retain(is_wanted);
-        if children.iter().all(|child| child.outcome.status != Status::Running) {
+        if children.iter().all(|child| child.outcome.status.has_ended()) {
             let failed = children.iter().filter(|child| child.outcome.status == Status::Error);
             let failures = failed.map(|child| {
                 format!(

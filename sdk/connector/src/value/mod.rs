@@ -86,7 +86,7 @@ pub(crate) fn is_plainly(cell: Cell<'_>, ty: Type) -> bool {
             _ => matches!(ty, Type::BigInt | Type::Numeric),
         },
         Cell::Decimal { unscaled, scale: own } => match ty {
-            Type::Decimal { precision, scale } => scale == own.into() && number::has_at_most(precision, unscaled),
+            Type::Decimal { precision, scale } => scale == i16::from(own) && number::has_at_most(precision, unscaled),
             _ => matches!(ty, Type::Numeric),
         },
         Cell::Real(_) => matches!(ty, Type::Real),
