@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::rejection::{BytesRejection, PathRejection, QueryRejection};
@@ -23,6 +24,8 @@ use crate::access::Caller;
 use crate::server::REQUEST_BYTES;
 use crate::{Agent, Refusal, Result, Upcoming, upcoming};
 
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(5);
+
 type Shared = State<Arc<Agent>>;
 type Who = Extension<Caller>;
 
@@ -40,6 +43,7 @@ pub(crate) fn routes(agent: &Arc<Agent>) -> Router<Arc<Agent>> {
         .route("/api/openapi.json", get(description))
         .route("/api/{*other}", any(async || Refusal::invalid("not-found", "/api/openapi.json lists what there is")))
         .route("/metrics", get(metrics))
+        .method_not_allowed_fallback(async || Refusal::invalid("wrong-method", "this route takes another method"))
         .route_layer(middleware::from_fn_with_state(agent.clone(), authenticate))
         .route("/health", get(health))
 }
@@ -54,9 +58,10 @@ async fn authenticate(State(agent): Shared, mut request: Request, next: Next) ->
 async fn start(
     State(agent): Shared,
     Extension(caller): Who,
+    query: Result<Query<SessionRequest>, QueryRejection>,
     Body(request): Body<StartRequest>,
 ) -> Result<Json<Session>> {
-    agent.start(&caller, request).await.map(Json)
+    agent.start(&caller, StartRequest { wait: request.wait || query.map_err(misuse)?.wait, ..request }).await.map(Json)
 }
 
 async fn restart(
@@ -108,8 +113,8 @@ async fn metrics(State(agent): Shared) -> Result<Response> {
 
 /// For a supervisor, which has no token. So it tells nothing more.
 async fn health(State(agent): Shared) -> (StatusCode, &'static str) {
-    match agent.ask(async |_| Ok(())).await {
-        Ok(()) if !agent.closing.is_cancelled() => (StatusCode::OK, "ok\n"),
+    match tokio::time::timeout(HEALTH_TIMEOUT, agent.ask(async |_| Ok(()))).await {
+        Ok(Ok(())) if !agent.closing.is_cancelled() && agent.troubles.are_none() => (StatusCode::OK, "ok\n"),
         _ => (StatusCode::SERVICE_UNAVAILABLE, "unavailable\n"),
     }
 }

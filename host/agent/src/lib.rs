@@ -16,13 +16,14 @@ mod refusal;
 mod scheduler;
 mod server;
 mod site;
+mod trouble;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
+use chrono::Utc;
 use eltra_engine::Engine;
 use eltra_project::{Project, Settings};
 use eltra_repository::Repository;
@@ -30,7 +31,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 pub use crate::refusal::Refusal;
-pub use crate::scheduler::{Upcoming, upcoming};
+pub use crate::scheduler::{Upcoming, check_schedules, upcoming};
 pub use crate::server::Tls;
 pub use crate::site::{Answer, Installation};
 use crate::site::{Desk, Watch};
@@ -58,13 +59,15 @@ pub struct Options {
 pub struct Agent {
     pub options: Options,
     installation: Arc<dyn Installation>,
-    started: DateTime<Utc>,
+    /// As the repository lists it.
+    entry: eltra_repository::Agent,
     /// For what is quick, and for what may wait on a project's server.
     office: Desk,
     studio: Desk,
     bays: bays::Bays,
     throttle: access::Throttle,
     metrics: metrics::Metrics,
+    troubles: trouble::Troubles,
     /// A session of this agent has ended.
     ended: Notify,
     /// No more is taken from the queue.
@@ -76,16 +79,24 @@ pub struct Agent {
 impl Agent {
     pub fn new(options: Options, installation: Arc<dyn Installation>) -> Arc<Self> {
         let [office, studio] = [(); 2].map(|()| Desk::open(&options, &installation));
-        let (bays, throttle, metrics, ended, closing, closed) = Default::default();
+        let (bays, throttle, metrics, troubles, ended, closing, closed) = Default::default();
+        let address = format!("{}://{}", if options.tls.is_some() { "https" } else { "http" }, options.listen);
+        let entry = eltra_repository::Agent {
+            name: options.name.clone(),
+            address,
+            concurrency: options.concurrency as u64,
+            started: Utc::now(),
+        };
         Arc::new(Self {
             options,
             installation,
-            started: Utc::now(),
+            entry,
             office,
             studio,
             bays,
             throttle,
             metrics,
+            troubles,
             ended,
             closing,
             closed,

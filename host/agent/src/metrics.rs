@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
-use chrono::Utc;
-use eltra_repository::{Counts, Session, Status};
+use chrono::{TimeDelta, Utc};
+use eltra_repository::{Counts, Outcome, Status};
 
 use crate::{Agent, Result};
 
@@ -27,12 +28,12 @@ pub(crate) struct Metrics(Mutex<BTreeMap<String, Series>>);
 type Series = [BTreeMap<String, f64>; 4];
 
 impl Metrics {
-    pub(crate) fn count(&self, Session { name, outcome, times, .. }: &Session) {
+    pub(crate) fn count(&self, name: &str, outcome: &Outcome, took: Duration) {
         let (mut all, now) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), Utc::now());
         let name = if all.len() < MOST_NAMES || all.contains_key(name) { name } else { "(others)" };
         let [sessions, seconds, rows, success] = all.entry(name.into()).or_default();
         *sessions.entry(format!(",status=\"{}\"", outcome.status)).or_default() += 1.0;
-        *seconds.entry(String::new()).or_default() += (now - times.started).as_seconds_f64();
+        *seconds.entry(String::new()).or_default() += took.as_secs_f64();
         let Counts { inserts, updates, deletes, errors } = outcome.counts;
         for (kind, count) in [("inserts", inserts), ("updates", updates), ("deletes", deletes), ("errors", errors)] {
             *rows.entry(format!(",kind=\"{kind}\"")).or_default() += count as f64;
@@ -43,11 +44,12 @@ impl Metrics {
 
 impl Agent {
     pub(crate) async fn exposition(&self) -> Result<String> {
-        let [(_, queued), (_, running), ..] =
-            self.ask(async |repository| Ok(repository.tally(Utc::now()).await?)).await?;
+        let [(_, queued), (_, running), .., (_, failed)] =
+            self.ask(async |repository| Ok(repository.tally(Utc::now() - TimeDelta::days(1)).await?)).await?;
         let gauges = [
             ("eltra_sessions_queued", "Sessions in the repository's queue.", queued),
             ("eltra_sessions_running", "Sessions that are running, anywhere.", running),
+            ("eltra_sessions_failed", "Sessions of the last 24 hours that stand as failed, anywhere.", failed),
             ("eltra_agent_busy", "Sessions that this agent is running.", self.bays.busy.load(SeqCst) as u64),
             ("eltra_agent_concurrency", "Sessions that it may run at once.", self.options.concurrency as u64),
         ];

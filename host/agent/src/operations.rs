@@ -7,7 +7,7 @@ use std::time::Duration;
 use chrono::Utc;
 use eltra_engine::{Call, Engine, Prepared, find_scenario};
 use eltra_proto::agent::{ListRequest, RestartRequest, SessionRequest, StartRequest};
-use eltra_repository::{Placing, Repository, Role, Search, Session, Status};
+use eltra_repository::{Agent as Entry, Placing, Repository, Role, Search, Session, Status};
 
 use crate::access::Caller;
 use crate::site::Watch;
@@ -31,8 +31,13 @@ impl Agent {
                 Ok(engine.prepare(call, Some(version), &repository).await?)
             };
             let prepared = site.engine(request.context.as_deref(), Watch::default(), &repository, prepare).await?;
-            let enqueue = async |agent: Option<&str>| {
-                let placing = Placing { agent, started_by: Some(&caller.name), ..Placing::default() };
+            let enqueue = async |holder: Option<&Entry>| {
+                let placing = Placing {
+                    agent: request.agent.as_deref(),
+                    holder,
+                    started_by: Some(&caller.name),
+                    ..Placing::default()
+                };
                 Ok(repository.enqueue(prepared.opening(), placing).await?)
             };
             let id = agent.admit(&caller, (&prepared, request.agent.as_deref()), &repository, enqueue).await?;
@@ -57,13 +62,13 @@ impl Agent {
             };
             let (id, prepared) =
                 (session.id, site.engine(Some(&session.context), Watch::default(), &repository, prepare).await?);
-            let requeue = async |agent: Option<&str>| match repository.requeue(id, &prepared.launch, agent).await? {
+            let requeue = async |holder: Option<&Entry>| match repository.requeue(id, &prepared.launch, holder).await? {
                 true => Ok(id),
                 false => {
                     Err(Refusal::invalid("not-restartable", format!("session {id} has been restarted by another")))
                 }
             };
-            agent.admit(&caller, (&prepared, None), &repository, requeue).await?;
+            agent.admit(&caller, (&prepared, session.dispatch.wanted.as_deref()), &repository, requeue).await?;
             repository.record(&caller.name, &format!("restarted session {id} of {}", session.name)).await.ok();
             Ok(id)
         });
@@ -108,13 +113,13 @@ impl Agent {
         self.ask(async move |repository| Ok(repository.search(&search).await?)).await
     }
 
-    /// Has `queue` put it there, for the agent that it is told.
+    /// Has `queue` put it there, and tells it which agent holds its secrets.
     async fn admit(
         &self,
         caller: &Caller,
         (prepared, wanted): (&Prepared, Option<&str>),
         repository: &Repository,
-        queue: impl AsyncFnOnce(Option<&str>) -> Result<u64>,
+        queue: impl AsyncFnOnce(Option<&Entry>) -> Result<u64>,
     ) -> Result<u64> {
         if prepared.has_code && caller.role < Role::Admin {
             return Err(Refusal::failed(
@@ -140,7 +145,7 @@ impl Agent {
         {
             return Err(Refusal::failed("too-many", format!("the queue is full, with {most} sessions")));
         }
-        let id = queue(if prepared.secrets.is_empty() { wanted } else { Some(own) }).await?;
+        let id = queue(Some(&self.entry).filter(|_| !prepared.secrets.is_empty())).await?;
         secrets.extend((!prepared.secrets.is_empty()).then(|| (id, prepared.secrets.clone())));
         self.bays.work.notify_one();
         Ok(id)
@@ -155,8 +160,14 @@ impl Agent {
                 let whole = if is_final && with_steps { repository.session(id).await? } else { None };
                 Ok(is_final.then(|| whole.unwrap_or(session)))
             });
-            if let Some(session) = look.await? {
-                return Ok(session);
+            match look.await {
+                Ok(Some(session)) => return Ok(session),
+                // A caller who is told only of a failure might start it again.
+                Err(Refusal(fault)) if fault.code == "repository" && is_last => {
+                    return Err(fault.with_note(format!("session {id} may be queued or running")).into());
+                }
+                Err(refusal) if refusal.0.code != "repository" => return Err(refusal),
+                Ok(None) | Err(_) => {}
             }
             tokio::time::timeout(POLL, ended).await.ok();
         }

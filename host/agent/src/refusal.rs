@@ -33,6 +33,7 @@ impl Refusal {
                 (StatusCode::NOT_FOUND, Code::NotFound)
             }
             ("not-restartable" | "not-running", _) => (StatusCode::CONFLICT, Code::FailedPrecondition),
+            ("wrong-method", _) => (StatusCode::METHOD_NOT_ALLOWED, Code::InvalidArgument),
             ("too-large", _) => (StatusCode::PAYLOAD_TOO_LARGE, Code::InvalidArgument),
             ("too-many", _) => (StatusCode::TOO_MANY_REQUESTS, Code::ResourceExhausted),
             (_, Origin::Invalid) => (StatusCode::BAD_REQUEST, Code::InvalidArgument),

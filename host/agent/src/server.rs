@@ -12,6 +12,7 @@ use axum::middleware::{self, Next};
 use axum::response::Response;
 use axum_server::Handle;
 use axum_server::tls_rustls::RustlsConfig;
+use eltra_project::Faults;
 use tokio_util::sync::CancellationToken;
 
 use crate::site::Site;
@@ -32,10 +33,6 @@ pub struct Tls {
 }
 
 impl Agent {
-    pub fn url(&self) -> String {
-        format!("{}://{}", if self.options.tls.is_some() { "https" } else { "http" }, self.options.listen)
-    }
-
     /// Runs until `stop` is cancelled. `pages` are the console's.
     pub async fn serve(self: Arc<Self>, pages: Router<Arc<Self>>, stop: CancellationToken) -> Result<()> {
         let Options { listen, name, concurrency, .. } = &self.options;
@@ -45,6 +42,7 @@ impl Agent {
             // Each call may still name its own.
             if self.options.context.is_some() { Err(fault) } else { Ok(()) }
         })?;
+        Faults(self.settings()?.schedule_faults).or(())?;
         let (tls, listener) = (self.tls().await?, TcpListener::bind(listen).map_err(failed)?);
         listener.set_nonblocking(true).map_err(failed)?;
         if self.ask(async |repository| Ok(repository.accounts(None).await?.is_empty())).await?
@@ -73,7 +71,7 @@ impl Agent {
             let agent = self.clone();
             let mut clock =
                 Site::spawn(&self.options, &self.installation, async move |site| agent.keep_time(&site).await);
-            log(format!("agent `{name}` listens on {}, and runs {concurrency} sessions at once", self.url()));
+            log(format!("agent `{name}` listens on {}, and runs {concurrency} sessions at once", self.entry.address));
             let has_failed = stop.run_until_cancelled(&mut clock).await.is_some();
             log("stopping; what is queued stays there");
             self.closing.cancel();

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use eltra_engine::{Connectors, Engine, Progress, restore_variables};
@@ -15,12 +16,15 @@ use futures_util::future::{BoxFuture, LocalBoxFuture};
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::{LocalSet, spawn_local};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::{Options, Refusal, Result};
 
 /// Packages within each other take as much as on a main thread.
 const STACK_BYTES: usize = 16 << 20;
+
+const PATIENCE: Duration = Duration::from_secs(20);
 
 /// What only the binary knows.
 #[async_trait(?Send)]
@@ -69,10 +73,20 @@ impl Site {
     /// Opened anew if its server has gone away meanwhile.
     pub(crate) async fn repository(&self) -> Result<Rc<Repository>> {
         let mut kept = self.repository.lock().await;
-        match kept.take() {
-            Some(open) if open.is_connected().await => Ok(kept.insert(open).clone()),
-            _ => Ok(kept.insert(self.installation.repository(&self.root).await?.into()).clone()),
+        if let Some(open) = kept.take()
+            && timeout(PATIENCE, open.is_connected()).await == Ok(true)
+        {
+            return Ok(kept.insert(open).clone());
         }
+        let opened = timeout(PATIENCE, self.installation.repository(&self.root)).await;
+        Ok(kept
+            .insert(opened.map_err(|_| Refusal::failed("repository", "the repository does not answer"))??.into())
+            .clone())
+    }
+
+    /// Its sessions that are still running then count as dead.
+    pub(crate) async fn close_repository(&self) {
+        self.repository.lock().await.take();
     }
 
     /// The project is read again each time, so a change needs no restart.

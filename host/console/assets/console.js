@@ -1,6 +1,5 @@
 // @ts-check
 // The pages work without this. It adds the theme, the browser's own time, and parts that stay up to date.
-"use strict";
 
 const REFRESH_MS = 1500;
 const root = document.documentElement;
@@ -28,7 +27,7 @@ function showLocalTimes(part) {
  */
 function swap(old, fresh) {
   const focusable = "a, button, summary, [tabindex]";
-  const focused = [...old.querySelectorAll(focusable)].findIndex((element) => element === document.activeElement);
+  const focused = [...old.querySelectorAll(focusable)].indexOf(document.activeElement ?? root);
   /** @param {Element} part */
   const scrollers = (part) => [part, ...part.querySelectorAll(".scroll, pre")];
   const scrolled = scrollers(old).map((element) => element.scrollLeft);
@@ -36,7 +35,7 @@ function swap(old, fresh) {
     fresh.querySelector(`#${open.id}`)?.setAttribute("open", "");
   }
   old.replaceWith(fresh);
-  scrollers(fresh).forEach((element, position) => (element.scrollLeft = scrolled[position] ?? 0));
+  for (const [position, element] of scrollers(fresh).entries()) element.scrollLeft = scrolled[position] ?? 0;
   const again = fresh.querySelectorAll(focusable)[focused];
   if (again instanceof HTMLElement) again.focus({ preventScroll: true });
 }
@@ -69,6 +68,7 @@ async function keepFresh() {
 addEventListener("DOMContentLoaded", () => {
   document.getElementById("theme")?.addEventListener("click", toggleTheme);
   document.getElementById("back")?.addEventListener("click", () => history.back());
+  document.querySelector(".side [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
   showLocalTimes(document);
   void keepFresh();
 });

@@ -6,6 +6,7 @@ use askama::Template;
 use axum::extract::{Path, Query};
 use axum::response::Response;
 use eltra_engine::{Edge, Engine, Grid};
+use eltra_project::{Diagnostic, Faults};
 use eltra_proto::agent::SessionRequest;
 use eltra_repository::Role;
 use serde::Deserialize;
@@ -45,8 +46,15 @@ impl Lineage<'_> {
 }
 
 pub(crate) async fn lineage(frame: Frame, Query(Subject { subject }): Query<Subject>) -> Response {
-    let sought = Some(subject.trim().to_owned()).filter(|subject| !subject.is_empty());
-    let trace = frame.look(async move |engine, _| Ok(engine.lineage(sought.as_deref(), true).await?));
+    // A pattern stands for many tables, and so does the whole.
+    let sought = Some(subject.trim().to_owned()).filter(|subject| !subject.is_empty() && !subject.contains('*'));
+    let trace = frame.look(async move |engine, _| {
+        let placed = |fault: Diagnostic| if sought.is_some() { fault.unplaced() } else { fault };
+        Ok(engine
+            .lineage(sought.as_deref(), true)
+            .await
+            .map_err(|faults| Faults(faults.0.into_iter().map(placed).collect()))?)
+    });
     let page = async {
         let found = trace.await?;
         let (subject, edges) =

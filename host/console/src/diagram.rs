@@ -9,7 +9,9 @@ use petgraph::visit::{DfsEvent, depth_first_search};
 /// More cannot be taken in at a glance.
 pub(crate) const MOST_NODES: usize = 150;
 
-const BOX: (f64, f64) = (176.0, 52.0);
+const BOX: (f64, f64) = (196.0, 52.0);
+/// A wider one would be too small to read, and scrolls.
+const SHRINKS_UP_TO: f64 = 1500.0;
 const MARGIN: f64 = 12.0;
 /// That fit a box, of its label and of its detail.
 const LETTERS: (usize, usize) = (21, 26);
@@ -117,7 +119,7 @@ impl Graph {
         let turned =
             |(along, across): (f64, f64)| if direction == Direction::Right { (along, across) } else { (across, along) };
         let ((length, breadth), gap) =
-            (turned(BOX), if direction == Direction::Right { (48.0, 18.0) } else { (44.0, 28.0) });
+            (turned(BOX), if direction == Direction::Right { (40.0, 18.0) } else { (44.0, 28.0) });
         let places = self.places();
         let corner = |node: usize| {
             (MARGIN + places[node].0 as f64 * (length + gap.0), MARGIN + places[node].1 as f64 * (breadth + gap.1))

@@ -127,8 +127,7 @@ fn flow(engine: &Engine<'_>, name: &str, mapping: &Mapping, graph: &mut Graph) -
         graph.add("table", name, &format!("on {}", server(name)), Some(format!("/lineage?subject={}", name.in_url())))
     };
     let staging = server(mapping.staging.as_ref().map_or(&target, |schema| schema));
-    let mut last =
-        graph.add("work", "SELECT", &format!("for {staging}"), Some(format!("/simulation?name={}", name.in_url())));
+    let mut last = graph.add("work", "SELECT", "see its SQL", Some(format!("/simulation?name={}", name.in_url())));
     for source in &sources {
         let mut node = table(graph, source);
         if server(source) != staging {

@@ -7,6 +7,7 @@ use axum::Form;
 use axum::extract::{Path, Query};
 use axum::response::{IntoResponse, Redirect, Response};
 use chrono::{TimeDelta, Utc};
+use eltra_agent::Refusal;
 use eltra_engine::Parameter;
 use eltra_proto::agent::{ListRequest, RestartRequest, SessionRequest};
 use eltra_repository::{Session, Status, Step};
@@ -18,7 +19,7 @@ use crate::show::{Count, Moment, Span, Text, duration};
 
 const PAGE: u32 = 50;
 /// Of one session: its last ones. A loop may have very many.
-const STEPS: usize = 300;
+const STEPS: u32 = 300;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -64,9 +65,7 @@ pub(crate) async fn list(frame: Frame, Query(filter): Query<Filter>) -> Response
 struct One<'f> {
     frame: &'f Frame,
     session: Session,
-    /// With their numbers.
-    steps: Vec<(usize, Step)>,
-    left_out: usize,
+    steps: Vec<Step>,
     children: Vec<Session>,
     /// What a restart may be given.
     parameters: Vec<Parameter>,
@@ -75,20 +74,22 @@ struct One<'f> {
 impl One<'_> {
     /// From its first step to the end of its last.
     fn seconds(&self) -> f64 {
-        self.steps.iter().map(|(_, step)| self.offset(step) + length(step)).fold(0.001, f64::max)
+        self.steps.iter().map(|step| self.offset(step) + length(step)).fold(0.001, f64::max)
     }
 
     fn offset(&self, step: &Step) -> f64 {
-        self.steps.first().map_or(0.0, |(_, first)| (step.times.started - first.times.started).as_seconds_f64())
+        self.steps.first().map_or(0.0, |first| (step.times.started - first.times.started).as_seconds_f64())
     }
 
     /// For each step, where its bar starts and how long it is, in hundredths.
     fn bars(&self) -> Vec<(f64, f64)> {
         let all = self.seconds();
-        let bar = |(_, step): &(usize, Step)| {
-            ((self.offset(step) / all * 100.0).min(99.3), (length(step) / all * 100.0).max(0.7))
-        };
+        let bar = |step: &Step| ((self.offset(step) / all * 100.0).min(99.3), (length(step) / all * 100.0).max(0.7));
         self.steps.iter().map(bar).collect()
+    }
+
+    fn is_cut(&self) -> bool {
+        self.steps.len() >= STEPS as usize
     }
 
     fn span(&self) -> String {
@@ -106,14 +107,14 @@ fn length(step: &Step) -> f64 {
 
 pub(crate) async fn one(frame: Frame, Path(id): Path<u64>) -> Response {
     let page = async {
-        let mut session = frame.agent.session(&frame.caller, SessionRequest { id, wait: false }, true).await?;
-        let mut children = frame.agent.ask(async move |repository| Ok(repository.children(id).await?)).await?;
-        children.drain(..children.len().saturating_sub(STEPS));
-        let (count, mut failures) = (session.steps.len(), 0..STEPS);
-        let is_shown = |(number, step): &(usize, Step)| {
-            number + STEPS > count || (step.outcome.status == Status::Error && failures.next().is_some())
-        };
-        let steps: Vec<_> = (1..).zip(std::mem::take(&mut session.steps)).filter(is_shown).collect();
+        let find = frame.agent.ask(async move |repository| {
+            Ok((repository.end_of_session(id, STEPS).await?, repository.children(id).await?))
+        });
+        let (session, mut children) = find.await?;
+        let mut session =
+            session.ok_or_else(|| Refusal::invalid("unknown-session", format!("there is no session {id}")))?;
+        children.drain(..children.len().saturating_sub(STEPS as usize));
+        let steps = std::mem::take(&mut session.steps);
         let mut parameters = Vec::new();
         if session.outcome.status == Status::Error && frame.may_operate() {
             let (context, failed) = (Some(session.context.clone()), session.clone());
@@ -122,7 +123,7 @@ pub(crate) async fn one(frame: Frame, Path(id): Path<u64>) -> Response {
                 .look(context, async move |engine, repository| Ok(engine.parameters_of(&failed, repository).await?));
             parameters = find.await.unwrap_or_default();
         }
-        Ok(rendered(One { frame: &frame, session, left_out: count - steps.len(), steps, children, parameters }))
+        Ok(rendered(One { frame: &frame, session, steps, children, parameters }))
     };
     frame.answer(page).await
 }

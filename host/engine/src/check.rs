@@ -15,6 +15,7 @@ impl Engine<'_> {
     pub async fn check(&self, online: bool) -> Faults {
         let (mut variables, mut faults) = (self.variables.clone(), Faults::default());
         variables.fill_with_samples();
+        faults.0.extend(self.project.settings.schedule_faults.iter().cloned());
         self.check_models(&variables, &mut faults);
         let mut jobs = Vec::new();
         for name in self.project.object_names() {

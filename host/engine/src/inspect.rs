@@ -117,16 +117,19 @@ impl Engine<'_> {
         Ok(self.assemble(plan)?.needs())
     }
 
-    /// Of a logical schema. A folder of files may be the project's own, whose settings are no data.
+    /// Of a logical schema.
     pub async fn tables(&self, schema: &str) -> Result<Vec<String>> {
         let schema = self.context.schema(&Name::quoted(schema))?;
         let models = self.models_of(schema, &self.variables)?;
-        let mut names: Vec<String> =
+        let names: Vec<String> =
             self.datastores_of(schema, &models.tables).await?.into_iter().map(|name| name.text).collect();
-        let is_file = schema.server.address(&self.environment)?.scheme == "file";
-        names.retain(|name| {
-            !is_file || (name != SETTINGS_FILE && Some(name.as_str()) != SETTINGS_FILE.split('.').next())
-        });
+        let is_settings = |name: &String| name == SETTINGS_FILE || SETTINGS_FILE.split('.').next() == Some(name);
+        if schema.server.address(&self.environment)?.scheme == "file" && names.iter().any(is_settings) {
+            return Err(Diagnostic::invalid(
+                "forbidden",
+                "this schema is a project's own folder, which may hold passwords and keys",
+            ));
+        }
         Ok(names)
     }
 

@@ -1,6 +1,6 @@
 //! What an agent needs: to check a call before it is queued, and to run a session that it has taken from the queue.
 
-use eltra_project::{Faults, Kind, Object};
+use eltra_project::{Diagnostic, Faults, Kind, Object};
 use eltra_repository::{Opening, Repository, Session};
 
 use crate::call::Start;
@@ -74,6 +74,13 @@ impl Engine<'_> {
             let fixed = given.iter().chain(launch.values.iter().map(|(name, _)| name));
             start.launch.values.retain(|(name, _)| fixed.clone().any(|own| own.eq_ignore_ascii_case(name)));
             let is_secret = |assignment: &&String| variables.get(&assigned(assignment)).is_some_and(|own| own.secret);
+            if let Some(secret) = call.with.iter().find(|own| variables.get(&own.name).is_some_and(|own| own.secret)) {
+                let fault = Diagnostic::invalid(
+                    "misplaced-secret",
+                    format!("the secret `{}` cannot wait in the queue", secret.name.value),
+                );
+                return Err(fault.at(&secret.name.span).with_fix("have it come from a default of \"${NAME}\"").into());
+            }
             let is_code = |name: &String| variables.get(name).is_some_and(|own| own.kind == Kind::Sql);
             Ok(Prepared {
                 name: call.title.unwrap_or(name).into(),

@@ -129,7 +129,7 @@ impl Engine<'_> {
             }
             loop {
                 tokio::time::sleep(STOP_POLL).await;
-                repository.is_asked_to_stop(id).await.unwrap_or(false).then(|| self.cancel.cancel());
+                repository.must_stop(id).await.then(|| self.cancel.cancel());
             }
         };
         let unstarted = if resumed.is_some() { self.resume_detached(id, repository).await } else { Ok(Vec::new()) };

@@ -66,19 +66,32 @@ impl Schedule {
     }
 }
 
+impl std::fmt::Display for Times {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{} {}", self.pattern, self.zone)
+    }
+}
+
 impl Times {
     fn parse(pattern: &Located<String>, zone: Option<&Located<String>>) -> Result<Self, Diagnostic> {
         let invalid = |why: String| Diagnostic::invalid("invalid-schedule", why);
         let named = |name: &Located<String>| {
             let unknown = || invalid(format!("there is no time zone `{}`", name.value)).at(&name.span);
-            name.parse().map_err(|_| unknown().suggesting(name, TZ_VARIANTS.map(Tz::name)))
+            name.parse().map_err(|_| {
+                let (all, city) = (TZ_VARIANTS.map(Tz::name), format!("/{}", name.to_lowercase()));
+                unknown().suggesting(
+                    all.iter().find(|zone| zone.to_lowercase().ends_with(&city)).unwrap_or(&name.as_str()),
+                    all,
+                )
+            })
         };
         // So that `30 2,14 * * *` is as sure of its run as `30 2 * * *` is.
         let parsed = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(pattern);
         let unfit = |why: String| {
             invalid(why).at(&pattern.span).with_fix("write minute, hour, day, month and weekday, as in \"0 2 * * *\"")
         };
-        let cron = parsed.map_err(|error| unfit(format!("this is no cron pattern: {error}")))?;
+        let cron = parsed
+            .map_err(|error| unfit(format!("this is no cron pattern: {}", error.to_string().trim_end_matches('.'))))?;
         let times = Self { cron, pattern: pattern.value.clone(), zone: zone.map_or(Ok(Tz::UTC), named)? };
         times.next_after(DateTime::UNIX_EPOCH).map(|_| times).ok_or_else(|| unfit("this pattern matches no day".into()))
     }

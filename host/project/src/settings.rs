@@ -30,6 +30,8 @@ pub struct Settings {
     pub declarations: Vec<Declaration>,
     pub sequences: Vec<Sequence>,
     pub schedules: Vec<Schedule>,
+    /// Of the schedules that are left out. A slip in one stops no other work.
+    pub schedule_faults: Vec<Diagnostic>,
     pub agent: Services,
 }
 
@@ -107,6 +109,7 @@ impl Settings {
             declarations: Vec::new(),
             sequences,
             schedules: Vec::new(),
+            schedule_faults: Vec::new(),
             agent,
         };
         if let Some(name) = default_context {
@@ -117,10 +120,13 @@ impl Settings {
             .into_iter()
             .filter_map(|(name, table)| Declaration::of_variable(name, table, &settings, &mut faults))
             .collect();
-        let schedules = schedules
-            .into_iter()
-            .filter_map(|(name, table)| Schedule::parse(name.value, table, &settings, &mut faults));
-        settings.schedules = schedules.collect();
+        for (name, table) in schedules {
+            let mut own = Faults::default();
+            settings
+                .schedules
+                .extend(Schedule::parse(name.value, table, &settings, &mut own).filter(|_| own.0.is_empty()));
+            settings.schedule_faults.extend(own.0);
+        }
         faults.or(settings)
     }
 

@@ -16,12 +16,19 @@ pub struct Agent {
     pub started: DateTime<Utc>,
 }
 
+impl Agent {
+    /// This tells it from others of its name.
+    pub(crate) fn birth(&self) -> i64 {
+        self.started.timestamp_micros()
+    }
+}
+
 impl Repository {
     /// It is listed for as long as this repository stays open.
     pub async fn announce(&self, agent: &Agent) -> Result<()> {
         let insert = sqlx::query("insert into agent values ($1, $2, $3, $4, $5) on conflict do nothing");
         let insert = insert.bind(self.owner().await?).bind(&agent.name).bind(&agent.address);
-        self.write(insert.bind(agent.concurrency.cast_signed()).bind(agent.started.timestamp_micros())).await.map(drop)
+        self.write(insert.bind(agent.concurrency.cast_signed()).bind(agent.birth())).await.map(drop)
     }
 
     pub async fn agents(&self) -> Result<Vec<Agent>> {

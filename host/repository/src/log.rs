@@ -105,9 +105,12 @@ impl Repository {
         self.write(sqlx::query("update session set stop = 1 where id = $1").bind(id.cast_signed())).await.map(drop)
     }
 
-    pub async fn is_asked_to_stop(&self, id: u64) -> Result<bool> {
-        let asked = sqlx::query("select 1 from session where id = $1 and stop = 1").bind(id.cast_signed());
-        Ok(!self.rows(asked).await?.is_empty())
+    /// It must also if the connection is lost, since others then take it for dead, and may restart it.
+    pub async fn must_stop(&self, id: u64) -> bool {
+        match self.rows(sqlx::query("select 1 from session where id = $1 and stop = 1").bind(id.cast_signed())).await {
+            Ok(asked) => !asked.is_empty(),
+            Err(_) => !self.is_connected().await,
+        }
     }
 }
 

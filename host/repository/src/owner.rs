@@ -44,13 +44,25 @@ impl Repository {
 
     /// Marks as failed each session whose process has died.
     pub async fn bury_the_dead(&self) -> Result<()> {
-        let (running, own) =
-            (sqlx::query("select id, owner from session where status = 'running' and owner <> $1"), self.owner.get());
-        for row in self.rows(running.bind(own.map_or("", |own| &own.name))).await? {
-            let (id, owner): (i64, String) = (row.try_get("id")?, row.try_get("owner")?);
-            if self.is_gone(&owner).await? {
-                self.bury(id, &owner).await?;
+        let running = sqlx::query("select distinct owner from session where status = 'running' and owner <> $1");
+        for row in self.rows(running.bind(self.owner.get().map_or("", |own| &own.name))).await? {
+            if self.is_gone(row.try_get(0)?).await? {
+                self.bury_all_of(row.try_get(0)?).await?;
             }
+        }
+        Ok(())
+    }
+
+    /// The same for this repository's own, once none is running. One may have failed to log its end.
+    pub async fn bury_own(&self) -> Result<()> {
+        self.bury_all_of(self.owner().await?).await
+    }
+
+    async fn bury_all_of(&self, owner: &str) -> Result<()> {
+        for row in
+            self.rows(sqlx::query("select id from session where status = 'running' and owner = $1").bind(owner)).await?
+        {
+            self.bury(row.try_get(0)?, owner).await?;
         }
         Ok(())
     }

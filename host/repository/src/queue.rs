@@ -7,12 +7,13 @@ use sqlx::{AnyConnection, Row};
 
 use crate::log::now;
 use crate::read::{session, time};
-use crate::{Opening, Repository, Result, Session, storable};
+use crate::{Agent, Opening, Repository, Result, Session, storable};
 
-/// Of the queued sessions `s`, those that the agent `$1` may take now. `$2` is 1 to leave out all but children.
+/// Of the queued sessions `s`, those that the agent `$1`, started at `$3`, may take now. `$2` is 1 to leave out all but children.
 macro_rules! takeable {
     () => {
         "from session s where status = 'queued' and (wanted is null or wanted = $1) and ($2 = 0 or parent is not null)
+         and (holder is null or holder = $3)
          and (waits = 0 or not exists (select 1 from session r where r.status = 'running' and r.schedule = s.schedule))"
     };
 }
@@ -21,6 +22,8 @@ macro_rules! takeable {
 pub struct Placing<'p> {
     /// The only one that may take it.
     pub agent: Option<&'p str>,
+    /// The one that holds its secrets. It fails if that ends first.
+    pub holder: Option<&'p Agent>,
     pub started_by: Option<&'p str>,
     pub schedule: Option<&'p str>,
     /// Whether it stays queued while another of its schedule runs.
@@ -45,32 +48,32 @@ impl Repository {
     }
 
     /// Queues a session that failed, to go on where it was. False unless it stands as failed.
-    pub async fn requeue(&self, id: u64, launch: &str, agent: Option<&str>) -> Result<bool> {
-        let update = "update session set status = 'queued', launch = $2, wanted = coalesce($3, wanted), stop = 0,
+    pub async fn requeue(&self, id: u64, launch: &str, holder: Option<&Agent>) -> Result<bool> {
+        let update = "update session set status = 'queued', launch = $2, holder = $3, agent = null, stop = 0,
             ended = null, message = null where id = $1 and status = 'error'";
-        let update = sqlx::query(update).bind(id.cast_signed()).bind(launch).bind(agent);
+        let update = sqlx::query(update).bind(id.cast_signed()).bind(launch).bind(holder.map(Agent::birth));
         Ok(self.durably(async |connection| update.execute(connection).await).await?.rows_affected() > 0)
     }
 
-    pub async fn has_work(&self, agent: &str, only_children: bool) -> Result<bool> {
+    pub async fn has_work(&self, agent: &Agent, only_children: bool) -> Result<bool> {
         let select = sqlx::query(concat!("select 1 ", takeable!(), " limit 1"));
-        Ok(!self.rows(select.bind(agent).bind(i64::from(only_children))).await?.is_empty())
+        Ok(!self.rows(select.bind(&agent.name).bind(i64::from(only_children)).bind(agent.birth())).await?.is_empty())
     }
 
     /// Makes the oldest that this agent may take a running session of this repository's.
-    pub async fn claim(&self, agent: &str, only_children: bool) -> Result<Option<Session>> {
+    pub async fn claim(&self, agent: &Agent, only_children: bool) -> Result<Option<Session>> {
         if !self.has_work(agent, only_children).await? {
             return Ok(None);
         }
         let update = concat!(
-            "update session set status = 'running', agent = $1, owner = $3, progress = null,
+            "update session set status = 'running', agent = $1, owner = $5, progress = null,
              started = case when exists (select 1 from step where step.session = session.id) then started else $4 end
              where status = 'queued' and id = (select id ",
             takeable!(),
             " order by id limit 1) returning *"
         );
-        let update = sqlx::query(update).bind(agent).bind(i64::from(only_children)).bind(self.owner().await?);
-        let update = update.bind(now().timestamp_micros());
+        let update = sqlx::query(update).bind(&agent.name).bind(i64::from(only_children)).bind(agent.birth());
+        let update = update.bind(now().timestamp_micros()).bind(self.owner().await?);
         self.durably(async |connection| update.fetch_all(connection).await?.first().map(session).transpose()).await
     }
 
@@ -82,16 +85,39 @@ impl Repository {
         self.write(update.bind(self.owner().await?)).await.map(drop)
     }
 
+    /// Ends the queued sessions whose secrets went with their agent.
+    pub async fn refuse_orphans(&self) -> Result<()> {
+        if self
+            .rows(sqlx::query("select 1 from session where status = 'queued' and holder is not null limit 1"))
+            .await?
+            .is_empty()
+        {
+            return Ok(());
+        }
+        self.agents().await?;
+        let update =
+            "update session set status = 'error', ended = $1, message = 'the agent that held its secrets has ended'
+            where status = 'queued' and holder is not null and holder not in (select started from agent)";
+        self.write(sqlx::query(update).bind(now().timestamp_micros())).await.map(drop)
+    }
+
+    pub async fn last_of_schedule(&self, schedule: &str) -> Result<Option<Session>> {
+        Ok(self
+            .found(sqlx::query("select * from session where schedule = $1 order by id desc limit 1").bind(schedule))
+            .await?
+            .pop())
+    }
+
     pub async fn note_progress(&self, id: u64, progress: Option<&str>) -> Result<()> {
         let update = sqlx::query("update session set progress = $2 where id = $1").bind(id.cast_signed());
         self.write(update.bind(progress.map(storable))).await.map(drop)
     }
 
-    /// Up to when a schedule has been dealt with. One that is new starts `now`.
-    pub async fn last_due(&self, schedule: &str, now: DateTime<Utc>) -> Result<DateTime<Utc>> {
-        let upsert =
-            "insert into schedule values ($1, $2) on conflict (name) do update set name = $1 returning last_due";
-        let upsert = sqlx::query(upsert).bind(schedule).bind(now.timestamp_micros());
+    /// Up to when a schedule has been dealt with. One that is new, or has other `times` than before, starts `now`.
+    pub async fn last_due(&self, schedule: &str, times: &str, now: DateTime<Utc>) -> Result<DateTime<Utc>> {
+        let upsert = "insert into schedule values ($1, $2, $3) on conflict (name) do update
+            set times = $3, last_due = case schedule.times when $3 then schedule.last_due else $2 end returning last_due";
+        let upsert = sqlx::query(upsert).bind(schedule).bind(now.timestamp_micros()).bind(times);
         Ok(time(self.durably(async |connection| upsert.fetch_all(connection).await?[0].try_get(0)).await?))
     }
 
@@ -123,8 +149,8 @@ impl Repository {
 
 async fn insert(connection: &mut AnyConnection, opening: Opening<'_>, placing: Placing<'_>) -> sqlx::Result<u64> {
     let insert = "insert into session
-        (name, context, owner, status, started, ended, message, parent, kind, version, launch, origin, wanted, started_by, schedule, waits)
-        values ($1, $2, '', $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) returning id";
+        (name, context, owner, status, started, ended, message, parent, kind, version, launch, origin, wanted, started_by, schedule, waits, holder)
+        values ($1, $2, '', $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16) returning id";
     let (started, refusal) = (now().timestamp_micros(), placing.refusal);
     let insert = sqlx::query(insert).bind(storable(opening.name)).bind(opening.context);
     let insert = insert.bind(refusal.map_or("queued", |_| "error")).bind(started).bind(refusal.map(|_| started));
@@ -132,5 +158,7 @@ async fn insert(connection: &mut AnyConnection, opening: Opening<'_>, placing: P
     let insert = insert.bind(opening.version).bind(opening.launch).bind(opening.origin.map(storable));
     let insert =
         insert.bind(placing.agent).bind(placing.started_by).bind(placing.schedule).bind(i64::from(placing.waits));
-    Ok(insert.fetch_all(connection).await?[0].try_get::<i64, _>(0)?.cast_unsigned())
+    Ok(insert.bind(placing.holder.map(Agent::birth)).fetch_all(connection).await?[0]
+        .try_get::<i64, _>(0)?
+        .cast_unsigned())
 }

@@ -35,11 +35,26 @@ impl Repository {
     }
 
     pub async fn session(&self, id: u64) -> Result<Option<Session>> {
+        self.end_of_session(id, u32::MAX).await
+    }
+
+    /// With only so many of its last steps, and so many of those that failed.
+    pub async fn end_of_session(&self, id: u64, most: u32) -> Result<Option<Session>> {
+        macro_rules! shown {
+            ($table:literal, $step:literal) => {
+                concat!(
+                    "select * from ", $table, " where session = $1 and (", $step, " > (select max(number) from step where session = $1) - $2 or ",
+                    $step, " in (select number from step where session = $1 and status = 'error' order by number limit $2)) order by ", $step, ", number"
+                )
+            };
+        }
         let Some(session) = self.summary(id).await? else { return Ok(None) };
-        let rows = self.select("select * from step where session = $1 order by number", id).await?;
+        let select =
+            async |query| self.rows(sqlx::query::<sqlx::Any>(query).bind(id.cast_signed()).bind(i64::from(most))).await;
+        let rows = select(shown!("step", "number")).await?;
         let numbers = rows.iter().map(|row| count(row, "number")).collect::<sqlx::Result<Vec<_>>>()?;
         let mut steps = rows.iter().map(step).collect::<sqlx::Result<Vec<_>>>()?;
-        for row in self.select("select * from task where session = $1 order by step, number", id).await? {
+        for row in select(shown!("task", "step")).await? {
             // A step of a running session may have started between the two queries.
             if let Ok(position) = numbers.binary_search(&count(&row, "step")?) {
                 steps[position].tasks.push(task(&row)?);
@@ -49,8 +64,13 @@ impl Repository {
     }
 
     async fn summaries(&self, query: &'static str, parameter: u64) -> Result<Vec<Session>> {
+        let read = async || self.found(sqlx::query(query).bind(parameter.cast_signed())).await;
+        let all = read().await?;
+        if all.iter().all(|session| session.outcome.status != Status::Running) {
+            return Ok(all);
+        }
         self.bury_the_dead().await?;
-        Ok(self.select(query, parameter).await?.iter().map(session).collect::<sqlx::Result<_>>()?)
+        read().await
     }
 
     async fn ids(&self, query: &'static str, parameter: u64) -> Result<Vec<u64>> {
@@ -78,8 +98,13 @@ pub(crate) fn session(row: &AnyRow) -> sqlx::Result<Session> {
     let Step { name, outcome, times, .. } = step(row)?;
     let (id, context, parent) = (count(row, "id")?, row.try_get("context")?, count_if_any(row, "parent")?);
     let (version, launch) = (row.try_get("version")?, row.try_get("launch")?);
-    let progress = row.try_get::<Option<String>, _>("progress")?.filter(|_| outcome.status == Status::Running);
-    let dispatch = Dispatch { agent: row.try_get("agent")?, started_by: row.try_get("started_by")?, progress };
+    let wanted: Option<String> = row.try_get("wanted")?;
+    let progress = match outcome.status {
+        Status::Queued => wanted.as_ref().map(|agent| format!("Waiting for agent {agent}")),
+        Status::Running => row.try_get("progress")?,
+        _ => None,
+    };
+    let dispatch = Dispatch { agent: row.try_get("agent")?, started_by: row.try_get("started_by")?, wanted, progress };
     Ok(Session { id, name, version, context, parent, launch, outcome, times, dispatch, steps: Vec::new() })
 }
 

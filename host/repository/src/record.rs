@@ -33,7 +33,10 @@ pub struct Dispatch {
     pub agent: Option<String>,
     /// A user, or `schedule NAME`.
     pub started_by: Option<String>,
-    /// While it moves rows.
+    /// The only agent that may run it.
+    #[serde(skip)]
+    pub wanted: Option<String>,
+    /// What it is doing, or waiting for.
     pub progress: Option<String>,
 }
 

@@ -2,6 +2,7 @@
 
 mod changes;
 mod chart;
+mod console;
 mod contender;
 mod corners;
 mod data;
@@ -61,6 +62,7 @@ const JOBS: &[(&str, Prepare)] = &[
     ("Check 1,000 mappings", Bench::check_many),
     ("A plan of 200 small mappings", Bench::run_many),
     ("List 100,000 sessions", Bench::list_sessions),
+    ("The console, with 100,000 sessions", Bench::console_pages),
     ("Sweep: 500 columns from CSV", |bench| bench.shape_from_csv(&WIDE, "")),
     ("Sweep: 500 columns, sniffed", |bench| bench.shape_sniffed(&WIDE)),
     ("Sweep: 500 columns between servers", |bench| bench.shape_between_servers(&WIDE)),
@@ -132,6 +134,7 @@ struct Job {
     check: (String, Vec<Vec<Option<String>>>),
     /// One that only this job needs.
     _server: Option<MariaDb>,
+    _agent: Option<console::Background>,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {

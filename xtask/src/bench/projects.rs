@@ -35,8 +35,10 @@ impl Bench {
         list.measure()?;
         let repository = format!("sqlite:{}", self.scratch("logged/.eltra/repository.db"));
         let fill = format!(
-            "with recursive n (i) as (select 1 union all select i + 1 from n where i < {SESSIONS})
-             insert into session (name, context, owner, status, started, ended) select 'm0', 'bench', i, 'done', i, i from n"
+            "with recursive n (i) as (select 1 union all select i + 1 from n where i < {SESSIONS}),
+             today (i, moment) as (select i, unixepoch() * 1000000 - {SESSIONS} + i from n)
+             insert or replace into session (id, name, context, owner, status, started, ended)
+             select i, 'm0', 'bench', i, 'done', moment, moment from today"
         );
         query(&repository, &fill)?;
         let check = ("select count(*) from session".into(), vec![vec![Some(SESSIONS.to_string())]]);

@@ -9,7 +9,7 @@ use std::time::Duration;
 use eltra_project::Environment;
 use eltra_project::agent::Ldap;
 use eltra_repository::Role;
-use ldap3::{LdapConnAsync, LdapConnSettings, Scope, dn_escape, ldap_escape};
+use ldap3::{LdapConnAsync, LdapConnSettings, Scope, SearchResult, dn_escape, ldap_escape};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -46,9 +46,11 @@ pub(super) async fn role_of(
         for (role, group) in Role::ALL.into_iter().zip(&ldap.groups).rev() {
             let Some(group) = group else { continue };
             // A group that the user may not see is none of theirs.
-            if !client.search(group, Scope::Base, &is_member, ["1.1"]).await?.0.is_empty() {
+            let SearchResult(found, answer) = client.search(group, Scope::Base, &is_member, ["1.1"]).await?;
+            if !found.is_empty() {
                 return Ok(Some(role));
             }
+            answer.success().map_err(|why| crate::log(format!("cannot read the group {group}: {why}"))).ok();
         }
         Ok(None)
     };

@@ -115,24 +115,29 @@ impl Agent {
         let sought = name.clone();
         let account = self.ask(async move |repository| Ok(repository.accounts(Some(&sought)).await?.pop())).await?;
         // A local account is never the directory's to give.
-        let (is_right, role) =
-            match self.settings().ok().and_then(|settings| settings.agent.ldap).filter(|_| account.is_none()) {
-                Some(ldap) => {
-                    let role = directory::role_of(
-                        &ldap,
-                        (&name, password),
-                        &self.options.root,
-                        &Environment::of(&self.options.root)?,
-                    )
-                    .await;
-                    let away = |why| {
-                        log(format!("cannot ask the directory: {why}"));
-                        Refusal::failed("directory", "the directory cannot be asked; the agent's log says why")
-                    };
-                    role.map(|role| (role.is_some(), role)).map_err(away)?
-                }
-                None => (is_password(password.into(), account.and_then(|account| account.password)).await, None),
-            };
+        let (is_right, role) = match self
+            .settings()
+            .inspect_err(|fault| log(fault))
+            .ok()
+            .and_then(|settings| settings.agent.ldap)
+            .filter(|_| account.is_none())
+        {
+            Some(ldap) => {
+                let role = directory::role_of(
+                    &ldap,
+                    (&name, password),
+                    &self.options.root,
+                    &Environment::of(&self.options.root)?,
+                )
+                .await;
+                let away = |why| {
+                    log(format!("cannot ask the directory: {why}"));
+                    Refusal::failed("directory", "the directory cannot be asked; the agent's log says why")
+                };
+                role.map(|role| (role.is_some(), role)).map_err(away)?
+            }
+            None => (is_password(password.into(), account.and_then(|account| account.password)).await, None),
+        };
         if !is_right {
             // What was typed for a name may be a password.
             log(format!("a sign-in from {from} has failed"));

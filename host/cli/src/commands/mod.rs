@@ -82,7 +82,13 @@ pub(crate) async fn run(Arguments { global, command }: Arguments) -> Outcome {
 
 async fn check(global: &Global, assignments: &Assignments, offline: bool) -> Outcome {
     let checked = with_engine(global, assignments, async |engine, _| {
-        engine.check(!offline).await.or(engine.project.object_names().count())
+        let mut faults = engine.check(!offline).await;
+        if !offline && !engine.project.settings.schedules.is_empty() {
+            let check =
+                async |repository: &Repository| Ok::<_, Faults>(eltra_agent::check_schedules(engine, repository).await);
+            faults.0.extend(with_repository(&engine.project.root, check).await.unwrap_or_else(|faults| faults).0);
+        }
+        faults.or(engine.project.object_names().count())
     });
     match (checked.await, global.json) {
         (result, true) => {

@@ -1,6 +1,6 @@
 //! A step that runs on another agent: as a child session, which that agent takes from the queue.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use eltra_project::{Diagnostic, Faults, Located, Object, Variables};
 use eltra_repository::{Opening, Placing, Repository, Session, SessionLog, Status};
@@ -13,6 +13,8 @@ use crate::session::log_failure;
 use crate::{Engine, Result};
 
 const POLL: Duration = Duration::from_millis(100);
+
+const PATIENCE: Duration = Duration::from_secs(20);
 
 pub(super) struct Errand<'e> {
     pub(super) engine: &'e Engine<'e>,
@@ -45,7 +47,7 @@ impl Errand<'_> {
                 let mut launch = earlier.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or(launch.clone());
                 launch.values.extend(self.launch()?.values);
                 launch.assumes_committed = self.engine.within.assumes_committed;
-                repository.requeue(id, &serde_json::json!(launch).to_string(), Some(self.agent)).await.map(|_| id)
+                repository.requeue(id, &serde_json::json!(launch).to_string(), None).await.map(|_| id)
             }
             None => {
                 let opening = Opening {
@@ -105,14 +107,11 @@ impl Errand<'_> {
             repository.agents().await.map_err(log_failure)?.into_iter().map(|agent| agent.name).collect();
         let absent =
             || Diagnostic::failed("agent", format!("no agent `{}` is running on this repository", self.agent.value));
-        if names.contains(self.agent) {
-            Ok(())
-        } else {
-            Err(absent().at(&self.agent.span).suggesting(self.agent, names))
-        }
+        if names.contains(self.agent) { Ok(()) } else { Err(absent().at(&self.agent.span)) }
     }
 
     async fn wait(&self, id: u64, repository: &Repository) -> Result<Session> {
+        let mut asked = None;
         loop {
             let gone = || Diagnostic::failed("agent", format!("session {id} has been purged"));
             let child = repository.summary(id).await.map_err(log_failure)?.ok_or_else(gone)?;
@@ -121,8 +120,12 @@ impl Errand<'_> {
                 Status::Running => Ok(()),
                 _ => return Ok(child),
             };
-            if agent.is_err() || self.engine.cancel.is_cancelled() {
+            if asked.is_none() && (agent.is_err() || self.engine.cancel.is_cancelled()) {
                 repository.ask_to_stop(id).await.map_err(log_failure)?;
+                asked = Some(Instant::now());
+            }
+            if asked.is_some_and(|when| when.elapsed() > PATIENCE) {
+                return Err(cancellation().with_note(format!("session {id} has been asked to stop, and has not yet")));
             }
             agent?;
             tokio::time::sleep(POLL).await;

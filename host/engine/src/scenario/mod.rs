@@ -105,8 +105,12 @@ impl Engine<'_> {
                 _ => continue,
             };
             let is_spelt = |setting: &&Setting| {
-                variables.get(&setting.name).is_some_and(|variable| variable.secret)
-                    && !setting.value.span.text().contains('#')
+                let (text, has_rows) =
+                    (setting.value.span.text(), matches!(step.action, Action::Run { source: Some(_), .. }));
+                // Only the run knows the columns of a source.
+                let is_reference =
+                    variables.references(text).next().is_some() || (has_rows && text.get(1..2) == Some("#"));
+                variables.get(&setting.name).is_some_and(|variable| variable.secret) && !is_reference
             };
             spelt.extend(settings.iter().filter(is_spelt).map(|setting| setting.name.value.clone()));
         }

@@ -2,12 +2,14 @@
 
 alter table session add column agent text;
 alter table session add column wanted text;
+alter table session add column holder bigint;
 alter table session add column started_by text;
 alter table session add column schedule text;
 alter table session add column waits bigint not null default 0;
 alter table session add column progress text;
 
 create index session_queued on session (id) where status = 'queued';
+create index session_by_schedule on session (schedule, id) where schedule is not null;
 create index session_by_name on session (name, id);
 
 create table agent (
@@ -20,7 +22,8 @@ create table agent (
 
 create table schedule (
     name     text primary key,
-    last_due bigint not null
+    last_due bigint not null,
+    times    text not null
 );
 
 create table account (

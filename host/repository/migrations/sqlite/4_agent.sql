@@ -1,6 +1,8 @@
 -- The agent that runs or ran it, and the only one that may take it from the queue.
 alter table session add column agent text;
 alter table session add column wanted text;
+-- When the agent started that holds its secrets, and so is the only one that can run it.
+alter table session add column holder bigint;
 alter table session add column started_by text;
 alter table session add column schedule text;
 -- Whether it stays queued while another of its schedule runs.
@@ -9,6 +11,7 @@ alter table session add column waits bigint not null default 0;
 alter table session add column progress text;
 
 create index session_queued on session (id) where status = 'queued';
+create index session_by_schedule on session (schedule, id) where schedule is not null;
 create index session_by_name on session (name, id);
 
 -- Each lives as long as its owner's lock.
@@ -23,7 +26,9 @@ create table agent (
 create table schedule (
     name     text primary key,
     -- Every time up to this has been dealt with.
-    last_due bigint not null
+    last_due bigint not null,
+    -- Its pattern and its zone. Under new ones, it has missed nothing.
+    times    text not null
 );
 
 create table account (
