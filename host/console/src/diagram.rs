@@ -12,7 +12,7 @@ pub(crate) const MOST_NODES: usize = 150;
 const BOX: (f64, f64) = (196.0, 52.0);
 /// A wider one would be too small to read, and scrolls.
 const SHRINKS_UP_TO: f64 = 1500.0;
-const MARGIN: f64 = 12.0;
+const MARGIN: f64 = 40.0;
 /// That fit a box, of its label and of its detail.
 const LETTERS: (usize, usize) = (21, 26);
 
@@ -119,7 +119,7 @@ impl Graph {
         let turned =
             |(along, across): (f64, f64)| if direction == Direction::Right { (along, across) } else { (across, along) };
         let ((length, breadth), gap) =
-            (turned(BOX), if direction == Direction::Right { (40.0, 18.0) } else { (44.0, 28.0) });
+            (turned(BOX), if direction == Direction::Right { (40.0, 18.0) } else { (48.0, 48.0) });
         let places = self.places();
         let corner = |node: usize| {
             (MARGIN + places[node].0 as f64 * (length + gap.0), MARGIN + places[node].1 as f64 * (breadth + gap.1))
@@ -127,50 +127,29 @@ impl Graph {
         let far = (0..places.len())
             .map(corner)
             .fold((0.0_f64, 0.0_f64), |far, own| (far.0.max(own.0 + length), far.1.max(own.1 + breadth)));
-        let (mut lines, mut reach) = (Vec::new(), far.1);
-        for Link { from, to, kind } in self.links {
-            let (start, end, ranks) =
-                (corner(from), corner(to), places[from].0.min(places[to].0)..places[from].0.max(places[to].0));
-            let is_in_the_way = |&(rank, place): &(usize, usize)| {
-                rank > ranks.start
-                    && rank < ranks.end
-                    && (places[from].1.min(places[to].1)..=places[from].1.max(places[to].1)).contains(&place)
-            };
-            let is_twin = !kind.is_empty() && lines.iter().any(|(_, _, _, ends)| *ends == (from, to));
-            let points = if places[to].0 > places[from].0 && !is_twin && !places.iter().any(is_in_the_way) {
-                let (start, end) = ((start.0 + length, start.1 + breadth / 2.0), (end.0, end.1 + breadth / 2.0));
-                let middle = f64::midpoint(start.0, end.0);
-                [start, (middle, start.1), (middle, end.1), end]
-            } else {
-                // Round the outside, and the farther the wider.
-                let passed = places
-                    .iter()
-                    .filter(|(rank, _)| (ranks.start..=ranks.end).contains(rank))
-                    .map(|(_, place)| *place)
-                    .max()
-                    .unwrap_or(0);
-                let side =
-                    MARGIN + passed as f64 * (breadth + gap.1) + breadth + 40.0 + 14.0 * ranks.len().min(8) as f64;
-                reach = reach.max(side);
-                let (start, end) =
-                    ((start.0 + length * 0.65, start.1 + breadth), (end.0 + length * 0.35, end.1 + breadth));
-                [start, (start.0, side), (end.0, side), end]
-            };
-            let [a, b, c, d] = points.map(turned);
-            let middle = ((a.0 + 3.0 * (b.0 + c.0) + d.0) / 8.0, (a.1 + 3.0 * (b.1 + c.1) + d.1) / 8.0);
+        let (mut lines, mut drawn) = (Vec::new(), HashSet::new());
+        for (Link { from, to, kind }, track) in self.links.into_iter().zip([0.0, 4.0, -4.0].into_iter().cycle()) {
+            let (source, target) = (corner(from), corner(to));
+            let (start, end) = ((source.0 + length, source.1 + breadth / 2.0), (target.0, target.1 + breadth / 2.0));
+            let (command, points) =
+                if places[to].0 == places[from].0 + 1 && (drawn.insert((from, to)) || kind.is_empty()) {
+                    let middle = f64::midpoint(start.0, end.0);
+                    ('C', vec![(middle, start.1), (middle, end.1), end])
+                } else {
+                    // Along the gaps between the boxes, and the way back on their other side.
+                    let lane =
+                        track + if end.0 > start.0 { source.1 + breadth + gap.1 / 2.0 } else { source.1 - gap.1 / 2.0 };
+                    let (out, into) = (start.0 + gap.0 / 4.0, end.0 - gap.0 / 2.5);
+                    ('L', vec![(out, start.1), (out, lane), (into, lane), (into, end.1), end])
+                };
+            let [one, next] = if command == 'C' { [points[0], points[1]] } else { [points[1], points[2]] }.map(turned);
+            let spelt = |point| format!("{:.0} {:.0}", turned(point).0, turned(point).1);
             let path =
-                format!("M{:.0} {:.0}C{:.0} {:.0} {:.0} {:.0} {:.0} {:.0}", a.0, a.1, b.0, b.1, c.0, c.1, d.0, d.1);
-            lines.push((path, kind, middle, (from, to)));
+                format!("M{}{command}{}", spelt(start), points.into_iter().map(spelt).collect::<Vec<_>>().join(" "));
+            lines.push((path, kind, (f64::midpoint(one.0, next.0), f64::midpoint(one.1, next.1))));
         }
-        Diagram {
-            size: turned((far.0 + MARGIN, reach + MARGIN)),
-            boxes: self
-                .nodes
-                .into_iter()
-                .enumerate()
-                .map(|(position, node)| (node, turned(corner(position))))
-                .collect(),
-            lines: lines.into_iter().map(|(path, kind, middle, _)| (path, kind, middle)).collect(),
-        }
+        let boxes =
+            self.nodes.into_iter().enumerate().map(|(position, node)| (node, turned(corner(position)))).collect();
+        Diagram { size: turned((far.0 + MARGIN, far.1 + MARGIN)), boxes, lines }
     }
 }
