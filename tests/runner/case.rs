@@ -83,7 +83,10 @@ impl Case {
             .envs(Some(("RUSTC", cache().join("wasm-rust/bin/rustc"))).filter(|(_, rustc)| rustc.exists()))
             .env("TZ", "America/St_Johns")
             .env("RUST_BACKTRACE", "0");
-        shell.env("SRC", servers.create_database(source, folder)?).env("DW", servers.create_database(target, folder)?);
+        let mut own_servers = Vec::new();
+        shell.env("SRC", servers.create_database(source, folder, &mut own_servers)?);
+        shell.env("DW", servers.create_database(target, folder, &mut own_servers)?);
+        shell.env("JKM", if source.contains('-') { source } else { "triggers" });
         shell.env("REPOSITORY", crate::repository()).env("FREE_PORT", free_port()?.to_string());
         shell.env("OTHER_PORT", free_port()?.to_string());
 

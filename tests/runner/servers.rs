@@ -1,11 +1,12 @@
 //! Hands out empty databases, and starts each server when it is first needed.
 
+use std::any::Any;
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Result, anyhow, bail};
-use eltra_test_servers::{MariaDb, Postgres, Purpose, find_program};
+use eltra_test_servers::{Log, MariaDb, Postgres, Purpose, find_program};
 
 #[derive(Default)]
 pub(crate) struct Servers {
@@ -17,15 +18,15 @@ pub(crate) struct Servers {
 impl Servers {
     pub(crate) fn has(engine: &str) -> bool {
         match engine {
-            "postgres" => find_program(Postgres::PROGRAM).is_some(),
-            "mysql" => find_program(MariaDb::PROGRAM).is_some(),
+            "postgres" | "postgres-logical" => find_program(Postgres::PROGRAM).is_some(),
+            "mysql" | "mysql-binlog" => find_program(MariaDb::PROGRAM).is_some(),
             "sqlite" => true,
             program => find_program(program).is_some(),
         }
     }
 
-    /// Gives its URL. What a case may need beside it goes into `folder`.
-    pub(crate) fn create_database(&self, engine: &str, folder: &Path) -> Result<String> {
+    /// Gives its URL. What a case may need beside it goes into `folder`. A server with a log is the case's `own`, to break.
+    pub(crate) fn create_database(&self, engine: &str, folder: &Path, own: &mut Vec<Box<dyn Any>>) -> Result<String> {
         let name = format!("db{}", self.made.fetch_add(1, Ordering::Relaxed));
         match engine {
             "sqlite" => Ok(format!("sqlite:{}.db", folder.join(name).display())),
@@ -39,11 +40,19 @@ impl Servers {
                 std::fs::write(folder.join("authority.pem"), &server.authority)?;
                 server.create_database(&name)
             }
+            "postgres-logical" => {
+                let server = Postgres::start(Purpose::Tests, Log::Rows)?;
+                server.create_database(&name).inspect(|_| own.push(Box::new(server)))
+            }
+            "mysql-binlog" => {
+                let server = MariaDb::start(Purpose::Tests, Log::Rows)?;
+                server.create_database(&name).inspect(|_| own.push(Box::new(server)))
+            }
             _ => bail!("there is no engine `{engine}`"),
         }
     }
 }
 
-fn started<T>(server: &OnceLock<Result<T>>, start: fn(Purpose) -> Result<T>) -> Result<&T> {
-    server.get_or_init(|| start(Purpose::Tests)).as_ref().map_err(|error| anyhow!("{error:#}"))
+fn started<T>(server: &OnceLock<Result<T>>, start: fn(Purpose, Log) -> Result<T>) -> Result<&T> {
+    server.get_or_init(|| start(Purpose::Tests, Log::Usual)).as_ref().map_err(|error| anyhow!("{error:#}"))
 }

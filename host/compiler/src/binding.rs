@@ -73,6 +73,9 @@ pub struct Binding {
     pub only_picks: bool,
     /// Whether it makes at most one row of each row of one source, and would make the same again.
     pub is_row_wise: bool,
+    /// The sources that an outer join may find no row of, or that are read twice through a common table.
+    pub(crate) optional: BTreeSet<usize>,
+    pub(crate) repeated: BTreeSet<usize>,
     /// By source.
     pub filters: BTreeMap<usize, Filter>,
     /// Whether it calls a function that might read tables of its own.

@@ -15,6 +15,7 @@ mod expand;
 mod filter;
 mod query;
 mod script;
+mod separable;
 
 pub use binding::{Binding, Expects, Origin, Output, Relation, SourceColumn, Use};
 pub use expand::{QUERIES, QueryFinder, expand};

@@ -177,6 +177,7 @@ fn add_step(graph: &mut Graph, step: &Step) -> usize {
         Action::Set(_) | Action::Increment(_) => ("table", "sets variables".into()),
         Action::If { condition, .. } => ("choice", format!("if {}", condition.value)),
         Action::Audit(tables) => ("module", format!("audits {}", tables.value)),
+        Action::Journal(asked) => ("module", format!("{}s the journal of {}", asked.event.word(), asked.tables.value)),
         Action::Reverse(schema) => ("module", format!("reverses {}", schema.value)),
     };
     graph.add(kind, &step.name, &detail, step.object().map(|object| href(object)))

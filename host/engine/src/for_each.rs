@@ -64,11 +64,10 @@ impl<'a> Engine<'a> {
         Ok(jobs)
     }
 
-    fn parse_pattern(&self, text: &Located<String>) -> Result<(&'a Schema, Pattern)> {
+    pub(crate) fn parse_pattern(&self, text: &Located<String>) -> Result<(&'a Schema, Pattern)> {
         let parts = text.split_once('.').and_then(|(schema, pattern)| Some((schema, Pattern::new(pattern).ok()?)));
-        let malformed = || {
-            Diagnostic::invalid("invalid-name", "`for_each` must be a logical schema and a pattern, such as \"shop.*\"")
-        };
+        let malformed =
+            || Diagnostic::invalid("invalid-name", "this must be a logical schema and a pattern, such as \"shop.*\"");
         let (schema, pattern) = parts.ok_or_else(|| malformed().at(&text.span))?;
         Ok((self.context.schema(&Name::unquoted(schema)).map_err(|unknown| unknown.at(&text.span))?, pattern))
     }

@@ -7,7 +7,7 @@ use eltra_project::{
 };
 use eltra_sql::Name;
 
-use crate::incremental::{Delivery, Watermark, check_removals};
+use crate::incremental::{Changes, Delivery, Watermark, check_removals};
 use crate::modules::{KnowledgeModule, options};
 use crate::{Engine, Result};
 
@@ -24,6 +24,7 @@ pub(crate) struct Job<'a> {
     pub(crate) staging: Option<&'a Schema>,
     pub(crate) watermark: Option<Watermark>,
     pub(crate) consumed: Option<Datastore>,
+    pub(crate) journaled: Option<Datastore>,
     pub(crate) ikm: KnowledgeModule<'a>,
     pub(crate) lkm: KnowledgeModule<'a>,
     pub(crate) ckm: KnowledgeModule<'a>,
@@ -66,11 +67,12 @@ impl<'a> Job<'a> {
         );
         let watermark = faults.keep(Watermark::of(&mapping, &variables, draft.as_ref())).flatten();
         let consumed = faults.keep(Delivery::source(engine, &mapping, &variables, draft.as_ref())).flatten();
+        let journaled = faults.keep(Changes::source(&mapping, &variables, draft.as_ref(), ikm.as_ref())).flatten();
         let (Some(mut ikm), Some(mut lkm), Some(mut ckm)) = (ikm, lkm, ckm) else { return Err(faults) };
         for settings in [&mapping.full_options, &mapping.options] {
             faults.keep(options::resolve(&mut [&mut ikm, &mut lkm, &mut ckm], settings, &variables, ANY_SYNTAX));
         }
-        if let Some((key, _)) = mapping.increment() {
+        if let Some((key, _)) = mapping.increment().filter(|_| mapping.journal.is_none()) {
             faults.keep(check_removals(key, &ikm, &mapping.options));
         }
         let (Some(target), Some(target_schema), Some(draft)) = (target, target_schema, draft) else {
@@ -86,6 +88,7 @@ impl<'a> Job<'a> {
             staging,
             watermark,
             consumed,
+            journaled,
             ikm,
             lkm,
             ckm,
@@ -120,6 +123,14 @@ impl<'a> Job<'a> {
 impl<'a> Engine<'a> {
     pub(crate) fn schema_of(&self, datastore: &Datastore) -> Result<&'a Schema> {
         self.context.schema(&datastore.schema).map_err(|unknown| unknown.at(&datastore.span))
+    }
+
+    /// Where a table or its column is. Positions hold these, so the way to spell one must never change.
+    pub(crate) fn place_of(&self, datastore: &Datastore, column: Option<&Name>) -> Result<String> {
+        let schema = self.schema_of(datastore)?;
+        let names = schema.physical.iter().chain([&datastore.name.text]).chain(column.map(|column| &column.text));
+        let names = names.map(|name| name.to_lowercase()).collect::<Vec<_>>().join(".");
+        Ok(format!("{} {names}", schema.server.address(&self.environment)?.place()))
     }
 
     pub(crate) fn models_of(&self, schema: &Schema, variables: &Variables) -> Result<std::rc::Rc<Models>> {

@@ -33,10 +33,10 @@ pub(crate) async fn find(runner: &Runner<'_, '_>, link: &Link, schema: &Schema, 
 
 /// `patterns` are those of the modules.
 pub(crate) fn is_kept(patterns: &[&str], table: &str) -> bool {
-    patterns.iter().copied().chain(POSITION_TABLES).chain([crate::restart::RECEIPTS]).any(|pattern| {
-        match pattern.split_once(TARGET) {
+    patterns.iter().copied().chain(POSITION_TABLES).chain([crate::restart::RECEIPTS, crate::journal::REGISTRY]).any(
+        |pattern| match pattern.split_once(TARGET) {
             Some((start, end)) => table.starts_with(start) && table.ends_with(end),
             None => table == pattern,
-        }
-    })
+        },
+    )
 }

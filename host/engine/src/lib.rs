@@ -50,6 +50,7 @@ use eltra_plugins::Library;
 use eltra_project::{Context, Diagnostic, Environment, Project, Variables};
 pub use incremental::{Position, PositionChange};
 pub use inspect::{Grid, Parameter, PlanOutline};
+pub use journal::{JournalStatus, SubscriberStatus};
 pub use lineage::{Edge, Lineage};
 pub use query::RowHandler;
 pub use queue::Prepared;
@@ -91,6 +92,8 @@ pub struct Within {
     assumes_committed: Option<bool>,
     /// Held by a procedure that writes on several servers. Two such could each wait for what the other has locked, and no server would know.
     crossing: std::rc::Rc<tokio::sync::Mutex<()>>,
+    /// The journals that the plans around it read together, the innermost last.
+    journals: Vec<std::rc::Rc<journal::Set>>,
     /// The agent that this process is.
     agent: Option<String>,
     /// The name and the version of the scenario whose files are the project's.

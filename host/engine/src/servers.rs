@@ -97,6 +97,11 @@ impl Link {
         self.technology().atomicity() == Atomicity::Transaction
     }
 
+    /// Whether a writer has the whole database, and waits for its readers.
+    pub(crate) fn has_one_writer(&self) -> bool {
+        !self.technology().facts.has(fact::ENTANGLED)
+    }
+
     /// Whether both state this fact, and alike.
     pub(crate) fn shares(&self, other: &Self, key: &str) -> bool {
         let [own, others] = [self, other].map(|link| link.technology().facts.get(key));
@@ -167,9 +172,21 @@ pub(crate) struct Snapshot {
     pub(crate) token: Option<String>,
 }
 
+impl Snapshot {
+    pub(crate) async fn of(link: Link) -> Result<Self> {
+        let share = async |client: &mut Client| match client.share_snapshot().await {
+            Err(error) if error.class() == Class::Unsupported => Ok(None),
+            token => token.map(Some),
+        };
+        Ok(Self { token: link.call(share).await?, link })
+    }
+}
+
 pub(crate) struct Servers<'a> {
     engine: &'a Engine<'a>,
     links: Vec<Link>,
+    /// Those that see an earlier moment, and so serve only who has [joined](Servers::join) it.
+    apart: Vec<Link>,
     has_connected: bool,
     embedded: Option<Link>,
     pub(crate) snapshot: Option<Snapshot>,
@@ -177,7 +194,7 @@ pub(crate) struct Servers<'a> {
 
 impl<'a> Servers<'a> {
     pub(crate) fn new(engine: &'a Engine<'a>) -> Self {
-        Self { engine, links: Vec::new(), has_connected: false, embedded: None, snapshot: None }
+        Self { engine, links: Vec::new(), apart: Vec::new(), has_connected: false, embedded: None, snapshot: None }
     }
 
     pub(crate) fn has_connected(&self) -> bool {
@@ -209,6 +226,15 @@ impl<'a> Servers<'a> {
             return Ok(twin.clone());
         }
         self.begin(link).await
+    }
+
+    /// A connection of its own that sees what the giver of the token sees.
+    pub(crate) async fn join(&mut self, schema: &Schema, token: String) -> Result<Link> {
+        let link =
+            self.connect(&schema.server.name, schema.server.address(&self.engine.environment)?, Access::Read).await?;
+        self.apart.push(link.clone());
+        link.call(Client::begin).await?;
+        link.call(async |client| client.join_snapshot(token).await).await.map(|()| link)
     }
 
     /// The schema's server if it runs SQL, and else the embedded engine.
@@ -248,7 +274,7 @@ impl<'a> Servers<'a> {
     }
 
     pub(crate) async fn keep_only(&mut self, is_kept: impl Fn(&Link) -> bool) {
-        let others = self.links.extract_if(.., |link| !is_kept(link));
+        let others = self.links.extract_if(.., |link| !is_kept(link)).chain(self.apart.drain(..));
         join_all(others.map(async |link| link.client().await.close().await)).await;
     }
 
@@ -277,6 +303,9 @@ impl<'a> Servers<'a> {
     async fn begin(&mut self, link: Link) -> Result<Link> {
         self.links.push(link.clone());
         self.has_connected = true;
+        if link.0.access != Access::Read {
+            self.engine.within.journals.iter().for_each(|set| set.make_way(&link));
+        }
         if link.has_transactions() && link.0.access != Access::Autocommit {
             link.call(Client::begin).await?;
         }

@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 use crate::account::Account;
 use crate::independence::AT_ONCE;
 use crate::job::Job;
+use crate::journal::Subscription;
 use crate::load::load;
 use crate::runner::{Mode, Runner};
 use crate::servers::{BAD_VALUE, BROKEN_CONSTRAINT};
@@ -41,6 +42,10 @@ pub(crate) trait Step: Sized {
         false
     }
 
+    fn subscription(&self, _engine: &Engine<'_>) -> Option<Subscription> {
+        None
+    }
+
     /// Adds to a failure what it has left behind.
     fn explain(&self, fault: Diagnostic) -> Diagnostic {
         fault
@@ -66,6 +71,10 @@ impl Step for Job<'_> {
 
     async fn are_independent(jobs: &[Self], engine: &Engine<'_>) -> bool {
         engine.are_independent(jobs).await.unwrap_or(false)
+    }
+
+    fn subscription(&self, engine: &Engine<'_>) -> Option<Subscription> {
+        Subscription::of(engine, self).ok()?
     }
 
     fn explain(&self, fault: Diagnostic) -> Diagnostic {
@@ -161,6 +170,19 @@ impl Engine<'_> {
 
     /// `label` gives each its name in the log. Also returns the names of those that failed.
     pub(crate) async fn run_each<S: Step>(
+        &self,
+        steps: Vec<S>,
+        label: impl Fn(&str) -> String,
+        log: &mut SessionLog<'_>,
+    ) -> (Account, Vec<String>) {
+        let journals = steps.iter().filter_map(|step| step.subscription(self)).collect();
+        let ((mut account, failed), later) =
+            self.with_journals(journals, async |engine| engine.run_side_by_side(steps, label, log).await).await;
+        account.warnings.extend(later);
+        (account, failed)
+    }
+
+    async fn run_side_by_side<S: Step>(
         &self,
         steps: Vec<S>,
         label: impl Fn(&str) -> String,

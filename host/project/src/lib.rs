@@ -35,7 +35,7 @@ pub use diagnostic::{Details, Diagnostic, Faults, Origin, redact};
 pub use environment::Environment;
 pub use grant::Grant;
 pub use lexer::{Datastore, Token, Tokens, dotted_names};
-pub use mapping::{DEFAULT_CKM, DEFAULT_LKM, DEFAULT_RKM, Mapping, Setting};
+pub use mapping::{DEFAULT_CKM, DEFAULT_JKM, DEFAULT_LKM, DEFAULT_RKM, Mapping, Setting};
 pub use model::{Found, Macro, Model, Models, Rehearsal, Revision, View, model_text};
 pub use package::Package;
 pub use plan::Plan;

@@ -9,6 +9,7 @@ use crate::{Diagnostic, Faults, Located, SourceFile, Span};
 
 pub const DEFAULT_LKM: &str = "load";
 pub const DEFAULT_CKM: &str = "check";
+pub const DEFAULT_JKM: &str = "triggers";
 pub const DEFAULT_RKM: &str = "catalog";
 
 #[derive(Clone)]
@@ -28,6 +29,9 @@ pub struct Mapping {
     pub watermark: Option<Located<String>>,
     /// The table whose files are each loaded once.
     pub consume: Option<Located<String>>,
+    /// The table of which only the changed rows are read, and the name that its journal knows the mapping by.
+    pub journal: Option<Located<String>>,
+    pub subscriber: Option<String>,
     pub lookback: Option<Located<Literal>>,
     /// Whether the target must change wholly or not at all.
     pub atomic: bool,
@@ -49,7 +53,7 @@ pub struct Setting {
 impl Mapping {
     /// The header key under which it reads only what is new, with its value.
     pub fn increment(&self) -> Option<(&'static str, &Located<String>)> {
-        [("watermark", &self.watermark), ("consume", &self.consume)]
+        [("watermark", &self.watermark), ("consume", &self.consume), ("journal", &self.journal)]
             .into_iter()
             .find_map(|(key, value)| Some((key, value.as_ref()?)))
     }
@@ -65,8 +69,13 @@ impl Mapping {
             section.text(key).unwrap_or(Located { value: default.into(), span: header.part(0..0) })
         };
         let (ikm, lkm, ckm) = (module("ikm", "append"), module("lkm", DEFAULT_LKM), module("ckm", DEFAULT_CKM));
-        let [staging, for_each, watermark, consume] =
-            ["staging", "for_each", "watermark", "consume"].map(|key| section.text(key));
+        let [staging, for_each, watermark, consume, journal, subscriber] =
+            ["staging", "for_each", "watermark", "consume", "journal", "subscriber"].map(|key| section.text(key));
+        if let (None, Some(subscriber)) = (&journal, &subscriber) {
+            section
+                .faults
+                .push(Diagnostic::invalid("missing-key", "`subscriber` needs a `journal`").at(&subscriber.span));
+        }
         let [atomic, push_filters] = ["atomic", "push_filters"].map(|key| section.switch(key).unwrap_or(true));
         let [mut options, full_options] = ["options", "full_options"].map(|key| section.settings(key));
         let among_options = options.extract_if(.., |option| option.name.value == "lookback").last();
@@ -87,6 +96,8 @@ impl Mapping {
             for_each,
             watermark,
             consume,
+            journal,
+            subscriber: subscriber.map(|name| name.value),
             lookback,
             atomic,
             push_filters,

@@ -7,7 +7,7 @@ use crate::{Diagnostic, Faults, Located, Setting, SourceQuery, Span};
 
 const END: &str = "end";
 const FAIL: &str = "fail";
-const ACTIONS: [&str; 8] = ["run", "tool", "refresh", "set", "increment", "if", "audit", "reverse"];
+const ACTIONS: [&str; 9] = ["run", "tool", "refresh", "set", "increment", "if", "audit", "reverse", "journal"];
 
 #[derive(Clone)]
 pub struct Package {
@@ -40,6 +40,29 @@ pub enum Action {
     If { condition: Located<String>, on: Option<Located<String>>, otherwise: Next },
     Audit(Located<String>),
     Reverse(Located<String>),
+    Journal(JournalChange),
+}
+
+#[derive(Clone)]
+pub struct JournalChange {
+    /// A table, or a pattern.
+    pub tables: Located<String>,
+    pub event: JournalEvent,
+    pub jkm: Option<String>,
+    /// With one, only its subscription stops.
+    pub subscriber: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum JournalEvent {
+    Start,
+    Stop,
+}
+
+impl JournalEvent {
+    pub fn word(self) -> &'static str {
+        if self == Self::Start { "start" } else { "stop" }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -177,6 +200,13 @@ impl StepReader<'_> {
             "tool" => Action::Tool(section.text(key)?),
             "refresh" => Action::Refresh(section.text(key)?),
             "audit" => Action::Audit(section.text(key)?),
+            "journal" => {
+                let event = if section.switch("stop") == Some(true) { JournalEvent::Stop } else { JournalEvent::Start };
+                let jkm = section.text("jkm").map(|name| name.value);
+                let subscriber = (event == JournalEvent::Stop).then(|| section.text("subscriber")).flatten();
+                let subscriber = subscriber.map(|name| name.value);
+                Action::Journal(JournalChange { tables: section.text(key)?, event, jkm, subscriber })
+            }
             _ => Action::Reverse(section.text(key)?),
         })
     }

@@ -1,6 +1,6 @@
 //! One suite, which each test plays on SQLite and then on PostgreSQL.
 
-use eltra_test_servers::{Postgres, Purpose};
+use eltra_test_servers::{Log, Postgres, Purpose};
 use sqlx::Row;
 
 use super::*;
@@ -37,7 +37,7 @@ macro_rules! on_both {
     ($($test:ident),* $(,)?) => {
         #[test]
         fn the_suite_passes_on_sqlite_and_postgres() {
-            let (server, runtime) = (Postgres::start(Purpose::Tests).unwrap(), tokio::runtime::Runtime::new().unwrap());
+            let (server, runtime) = (Postgres::start(Purpose::Tests, Log::Usual).unwrap(), tokio::runtime::Runtime::new().unwrap());
             $(for place in [Place::Folder(tempfile::tempdir().unwrap()), Place::Database(server.create_database(stringify!($test)).unwrap())] {
                 runtime.block_on($test(&place));
             })*
@@ -154,8 +154,10 @@ async fn a_repository_of_a_later_format_is_refused(place: &Place) {
 
 #[tokio::test]
 async fn a_repository_of_each_earlier_format_keeps_its_sessions() {
-    let (server, mut places) =
-        (tokio::task::spawn_blocking(|| Postgres::start(Purpose::Tests)).await.unwrap().unwrap(), Vec::new());
+    let (server, mut places) = (
+        tokio::task::spawn_blocking(|| Postgres::start(Purpose::Tests, Log::Usual)).await.unwrap().unwrap(),
+        Vec::new(),
+    );
     for format in 1..store::SQLITE_MIGRATIONS.len() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::create_dir(folder.path().join(FOLDER)).unwrap();

@@ -5,7 +5,6 @@ use eltra_plugin::prelude::*;
 use crate::duplicates::duplicated_keys;
 use crate::intake::{Intake, Needs, Reading};
 use crate::options::{columns_option, listed, names, without};
-use crate::removal::Removal;
 
 /// In the table of changes: where the target has the row. NULL for a new one.
 const AT: &str = "eltra_at";
@@ -40,7 +39,26 @@ impl Roles {
             (list("insert_only")?, list("update_only")?, mapping.flow.loaded_columns());
         let not_compared = without(&list("not_compared")?, &[&insert_only, &update_only]);
         let compared = without(&all, &[key, &insert_only, &update_only, &not_compared]);
+        check_journal(mapping, key, &compared)?;
         Ok(Self { inserted: without(&all, &[&update_only]), compared, not_compared, update_only })
+    }
+}
+
+/// A journal's removals find the target's rows by the source's key, which must therefore be current, and find no others.
+fn check_journal(mapping: &Mapping, key: &[Column], compared: &[Column]) -> Result<()> {
+    let (Some(changed), Mapping { options, .. }) = (&mapping.changed, mapping) else { return Ok(()) };
+    let updated = if options.is_off("update") { &[] } else { compared };
+    if let Some(stale) = without(&changed.columns, &[key, updated]).first() {
+        let failure =
+            Failure::new(format!("the journal knows a row by `{}`, which is not kept up to date", stale.name));
+        return Err(failure.with_fix("put it in the `key`, or let it be compared and updated"));
+    }
+    match key.iter().find(|column| column.facts.has(fact::column::CONSTANT)) {
+        Some(Column { name, .. }) if options.sql("scope").is_none() => {
+            let failure = Failure::new(format!("a deleted row would also take those with another `{name}` along"));
+            Err(failure.in_option("key").with_fix(format!("under `[options]`, set `scope = \"{name} = …\"`")))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -90,14 +108,6 @@ impl<'a> Comparison<'a> {
     /// Whether the SELECT gave no row with the key of `t`.
     pub(crate) fn is_missing(&self) -> Sql {
         sql!("not exists (select 1 from {rows} s where {same})", rows = self.intake.all(), same = self.same_key("t"))
-    }
-
-    /// The rows that are missing from the SELECT, counted and guarded. `gave_none` is [`Intake::note_if_empty`].
-    pub(crate) fn missing<'r>(&self, plan: &mut Plan, removal: Removal<'r>, gave_none: Sql) -> Result<Removal<'r>> {
-        let removal = removal.only(self.is_missing());
-        removal.count(plan)?;
-        removal.refuse_empty_load(plan, gave_none);
-        Ok(removal)
     }
 
     /// Sets aside each row whose key is not among the target's `current` rows, or that differs in a `compared` column.

@@ -1,5 +1,5 @@
-//! The standard knowledge modules: [`load`], [`append`], [`merge`], [`scd2`], [`check`] and [`catalog`]. Each is a
-//! fair start for one of your own, and the other files hold the steps that they share.
+//! The standard knowledge modules: [`load`], [`append`], [`merge`], [`scd2`], [`check`], [`catalog`] and those of
+//! [`journal`]. Each is a fair start for one of your own, and the other files hold the steps that they share.
 //!
 //! They use only the public SDK, and have no privilege that another plugin lacks. They ask what an engine can do, never
 //! what it is called. After a change here, `cargo xtask plugins` rebuilds the component that the binary embeds.
@@ -12,6 +12,7 @@ mod changes;
 mod check;
 mod duplicates;
 mod intake;
+mod journal;
 mod load;
 mod merge;
 mod options;
@@ -27,4 +28,7 @@ eltra_plugin::export_modules![
     (scd2::module(), scd2::plan),
     (check::module(), check::plan),
     (catalog::module(), catalog::plan),
+    (journal::triggers::module(), journal::triggers::plan),
+    (journal::logical::module(), journal::logical::plan),
+    (journal::binlog::module(), journal::binlog::plan),
 ];

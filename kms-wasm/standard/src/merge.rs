@@ -18,7 +18,7 @@ pub(crate) fn module() -> Module {
         OptionSpec::switch("update", "Update the rows that changed.").or(true),
         OptionSpec::switch("delete_missing", "Delete the rows whose key the SELECT does not give."),
     ];
-    Module { removes: REMOVES.map(String::from).into(), is_idempotent: true, ..module }
+    Module { removes: REMOVES.map(String::from).into(), is_idempotent: true, follows_journal: true, ..module }
         .with_options(own)
         .with_options(intake::options())
         .with_options(changes::options())
@@ -52,7 +52,8 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
         let comparison = Comparison::plan(&mut plan, mapping, &intake);
         // First, since a new row may take a unique value from one that goes.
         if let Some((removal, gave_none)) = removal {
-            comparison.missing(&mut plan, removal, gave_none)?.delete(&mut plan);
+            let missing = removal.only(comparison.is_missing()).hold_parents(&mut plan);
+            missing.guarded(&mut plan, gave_none)?.delete(&mut plan);
         }
         let changes = comparison.changes(&mut plan, Sql::all([]), compared, Vec::new())?;
         if !compared.is_empty() {

@@ -26,14 +26,15 @@ pub(crate) struct Removal<'a> {
     option: &'a str,
     /// The rows that could go, and of those the ones that do.
     among: Vec<Sql>,
-    gone: Option<Sql>,
+    gone: Vec<Sql>,
 }
 
 impl<'a> Removal<'a> {
     /// Of all rows within the scope, if one of the switches is on and there is a table.
     pub(crate) fn asked_by(mapping: &'a Mapping, switches: &'a [&str]) -> Option<Self> {
         let option = switches.iter().find(|option| mapping.options.is_on(option) && mapping.target_exists)?;
-        Some(Self { mapping, option, among: mapping.options.sql("scope").cloned().into_iter().collect(), gone: None })
+        let among = mapping.options.sql("scope").cloned().into_iter().collect();
+        Some(Self { mapping, option, among, gone: mapping.is_changed().into_iter().collect() })
     }
 
     pub(crate) fn among(mut self, condition: Sql) -> Self {
@@ -41,8 +42,25 @@ impl<'a> Removal<'a> {
         self
     }
 
-    pub(crate) fn only(self, condition: Sql) -> Self {
-        Self { gone: Some(condition), ..self }
+    pub(crate) fn only(mut self, condition: Sql) -> Self {
+        self.gone.push(condition);
+        self
+    }
+
+    /// Under a journal, a parent's mapping runs before that of its children. So a row that still has some stays for now.
+    pub(crate) fn hold_parents(self, plan: &mut Plan) -> Self {
+        let Mapping { target, changed, .. } = self.mapping;
+        let children = target.referenced_by.iter().filter(|key| changed.is_some() && key.other_table != target.name);
+        let tests = children.map(|key| {
+            sql!("exists (select 1 from {child} c where {on})", child = key.other_table, on = points_at(key, "t"))
+        });
+        let Some(has_children) = Some(tests.collect::<Vec<_>>()).filter(|tests| !tests.is_empty()).map(Sql::any) else {
+            return self;
+        };
+        let held = self.clone().only(has_children.clone()).condition();
+        let count = sql!("select count(*) from {target} t where {held}", target, held);
+        plan.apply(Task::query("Count rows with children", count).bind(Mapping::HELD));
+        self.only(sql!("not ({has_children})", has_children))
     }
 
     pub(crate) fn condition(&self) -> Sql {
@@ -59,7 +77,7 @@ impl<'a> Removal<'a> {
     }
 
     fn is_of_all(&self) -> bool {
-        self.among.is_empty() && self.gone.is_none()
+        self.among.is_empty() && self.gone.is_empty()
     }
 
     /// Counts the rows, and holds them to `max_deletes`.
@@ -67,6 +85,13 @@ impl<'a> Removal<'a> {
         let count = |rows| sql!("select count(*) from {target} t where {rows}", target = self.mapping.target, rows);
         plan.apply(Task::query("Count rows to remove", count(self.condition())).bind("removed"));
         self.limit(plan, &count(Sql::all(self.among.clone())))
+    }
+
+    /// Counts and guards them. `gave_none` is the condition that the SELECT gave no row.
+    pub(crate) fn guarded(self, plan: &mut Plan, gave_none: Sql) -> Result<Self> {
+        self.count(plan)?;
+        self.refuse_empty_load(plan, gave_none);
+        Ok(self)
     }
 
     /// Removes and counts all rows of a target where no SQL runs.
@@ -84,7 +109,7 @@ impl<'a> Removal<'a> {
 
     /// An empty source is more often a failed export than the truth. `is_empty` is the condition that it was.
     pub(crate) fn refuse_empty_load(&self, plan: &mut Plan, is_empty: Sql) {
-        if !self.mapping.options.is_on("allow_empty") {
+        if !self.mapping.options.is_on("allow_empty") && self.mapping.changed.is_none() {
             let (option, removed) = (self.option, Task::result("removed"));
             let failure = Failure::new(format!("the SELECT gave no row to load, and `{option}` would remove {{row}}"));
             let failure = failure.in_option(option).with_fix("if that is meant, set `allow_empty = true`");
@@ -134,12 +159,7 @@ impl<'a> Removal<'a> {
     }
 
     fn refuse_cascade(&self, reference: &Reference) -> Task {
-        let (Reference { columns, other_table: child, other_columns, .. }, target) = (reference, &self.mapping.target);
-        let pairs = columns.iter().zip(other_columns);
-        let on =
-            Sql::all(pairs.map(|(key, pointer)| {
-                sql!("p.{key} = c.{pointer}", key = Sql::name(key), pointer = Sql::name(pointer))
-            }));
+        let (child, target, on) = (&reference.other_table, &self.mapping.target, points_at(reference, "p"));
         let rows = |condition: Sql| sql!("(select * from {target} t where {condition})", target, condition);
         let children = if *child == target.name { rows(self.rest().unwrap_or(Sql::any([]))) } else { child.to_sql() };
         let hit = sql!(
@@ -157,4 +177,16 @@ impl<'a> Removal<'a> {
         let fix = format!("remove those of `{child}` first, or load without `{}`", self.option);
         Failure::new(message).in_option(self.option).with_fix(fix)
     }
+}
+
+/// The condition that the row `c` refers to the row `parent`.
+fn points_at(Reference { columns, other_columns, .. }: &Reference, parent: &str) -> Sql {
+    Sql::all(columns.iter().zip(other_columns).map(|(key, pointer)| {
+        sql!(
+            "{parent}.{key} = c.{pointer}",
+            parent = Sql::code(parent),
+            key = Sql::name(key),
+            pointer = Sql::name(pointer)
+        )
+    }))
 }

@@ -98,6 +98,14 @@ eltra_plugin::export_tools![
             .optional(Switch, &["TIMEOUT_WITH_ROWS_OK"]),
         wait::for_rows
     ),
+    (
+        Tool::new("OdiWaitForLogData")
+            .required(Text, &["LSCHEMA", "SUBSCRIBER_NAME"])
+            .optional(Text, &["TABLE_NAME", "CDC_SET_NAME", "OPTIMIZED_WAIT"])
+            .optional(Number, &["GLOBAL_ROWCOUNT", "UNIT_ROWCOUNT", "TIMEOUT", "POLLINT"])
+            .optional(Switch, &["TIMEOUT_WITH_ROWS_OK"]),
+        wait::for_changes
+    ),
     (to_files("OdiFileCopy"), |host, arguments| files::Found::named(host, arguments)?.copy("files.copy")),
     (to_files("OdiFileMove"), |host, arguments| files::Found::named(host, arguments)?.copy("files.move")),
     (of_files("OdiFileDelete").optional(Switch, &["NOFILE_ERROR"]), files::delete),

@@ -1,4 +1,4 @@
-//! The tools that wait: for a time, for files, or for rows.
+//! The tools that wait: for a time, for files, for rows, or for changes.
 
 use eltra_plugin::sql::Technology;
 use eltra_plugin::tool::{Host, Outcome};
@@ -64,13 +64,30 @@ pub(crate) fn for_rows(host: &dyn Host, arguments: &Attributes) -> Outcome {
     }
     queries.sort();
     queries.dedup();
-    let [in_all, in_one] = ["GLOBAL_ROWCOUNT", "UNIT_ROWCOUNT"].map(|name| arguments.count(name).unwrap_or(1));
     let count = |query: &String| -> Outcome<u64> {
         let answer = host.call("sql.rows", attributes!["schema" => schema, "query" => Some(query.as_str())])?;
         Ok(answer.names("row").first().and_then(|count| count.parse().ok()).unwrap_or(0))
     };
+    for_counts(host, arguments, || queries.iter().map(count).collect())
+}
+
+/// A set of ODI's is all the journals that the subscriber has in the schema.
+pub(crate) fn for_changes(host: &dyn Host, arguments: &Attributes) -> Outcome {
+    let masks = arguments.text("TABLE_NAME").or(arguments.text("CDC_SET_NAME").and(Some("%")));
+    let masks = masks.ok_or("it needs -TABLE_NAME or -CDC_SET_NAME")?.split(',');
+    let masks: Vec<String> = masks.map(|mask| mask.trim().replace('%', "*")).collect();
+    let (schema, subscriber) = (arguments.text("LSCHEMA"), arguments.text("SUBSCRIBER_NAME"));
+    let asked = attributes!["schema" => schema, "masks" => Some(masks), "subscriber" => subscriber];
+    for_counts(host, arguments, || {
+        Ok(host.call("sql.changes", asked.clone())?.names("counts").iter().flat_map(|count| count.parse()).collect())
+    })
+}
+
+/// `count` gives the rows of each table.
+fn for_counts(host: &dyn Host, arguments: &Attributes, count: impl Fn() -> Outcome<Vec<u64>>) -> Outcome {
+    let [in_all, in_one] = ["GLOBAL_ROWCOUNT", "UNIT_ROWCOUNT"].map(|name| arguments.count(name).unwrap_or(1));
     let look = || {
-        let counts = queries.iter().map(count).collect::<Outcome<Vec<u64>>>()?;
+        let counts = count()?;
         let sum: u64 = counts.iter().sum();
         Ok((sum, sum >= in_all && counts.iter().any(|count| *count >= in_one)))
     };

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-pub use eltra_proto::connector::{Arrival, Purpose};
+pub use eltra_proto::connector::{Arrival, Journal, Log, Purpose};
 use eltra_sql::{Column, Name, Table, TableName, Technology};
 
 use crate::{Batch, Class, Error, Result};
@@ -113,6 +113,20 @@ pub trait Connection: Send {
 
     async fn join_snapshot(&mut self, _token: &str) -> Result<()> {
         Err(Error::unsupported("share a snapshot"))
+    }
+
+    /// Gives the position that it has read to.
+    async fn read_log(&mut self, _log: &Log) -> Result<String> {
+        Err(Error::unsupported("read a log"))
+    }
+
+    async fn release_log(&mut self, _log: &Log) -> Result<()> {
+        Ok(())
+    }
+
+    /// In bytes.
+    async fn measure_log(&mut self, _log: &Log) -> Result<u64> {
+        Err(Error::unsupported("read a log"))
     }
 
     /// Rolls back and disconnects, having first stopped the statement of an `interrupted` call.

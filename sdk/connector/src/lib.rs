@@ -17,7 +17,7 @@ mod value;
 pub use async_trait::async_trait;
 pub use batch::{Batch, BatchBuilder, ColumnBuilder, Rows};
 pub use connection::{
-    Arrival, Connection, Connector, Lookup, Opened, Purpose, RowSink, RowSource, Server, Source, Tally,
+    Arrival, Connection, Connector, Journal, Log, Lookup, Opened, Purpose, RowSink, RowSource, Server, Source, Tally,
 };
 pub use cores::{CORES_VARIABLE, cores, cores_allowed};
 pub use error::{Class, Error, Result};

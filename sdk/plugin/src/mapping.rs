@@ -27,6 +27,8 @@ pub struct Mapping {
     pub is_incremental: bool,
     /// Whether the rows are all that there are, although the target may have had some before.
     pub is_reload: bool,
+    /// Under a journal: the keys of the source's changed rows, named as the target has them. The flow has no other rows.
+    pub changed: Option<Table>,
     /// For a CKM, what to check.
     pub check: Check,
     /// The tables that the module [keeps](crate::Module::keeps). One with no columns is not there yet.
@@ -37,8 +39,10 @@ pub struct Mapping {
     pub work_schema: Option<String>,
     /// What the SELECT reads, each with its logical schema.
     pub sources: Vec<TableName>,
-    /// For a JKM: `start` or `stop`.
+    /// For a JKM: `start`, `stop` or `inspect`. The last binds [`Mapping::STATE`].
     pub event: String,
+    /// For a JKM: the name under which the server's log is read for all journals of the work schema.
+    pub log: String,
     /// Those that have a value and are not secret, for a module that [sees](crate::Module::sees_variables) them.
     pub variables: Attributes,
 }
@@ -62,6 +66,11 @@ pub struct Flow {
 }
 
 impl Mapping {
+    /// What a JKM [binds](Task::bind) a text to that stays the same as long as its journal misses no change.
+    pub const STATE: &str = "state";
+    /// What an IKM binds the number of changed rows to that it must be given again.
+    pub const HELD: &str = "held";
+
     /// The flow's columns that the option `key` names, or else those of the primary key.
     pub fn key(&self) -> Result<Vec<Column>> {
         self.key_for("this module")
@@ -103,6 +112,19 @@ impl Mapping {
         table.counted(Sql::fill(template, &[("table", table), ("condition", condition)]))
     }
 
+    /// Under a journal, the condition that the row `t` comes from one that has changed.
+    pub fn is_changed(&self) -> Option<Sql> {
+        let (changed, technology) = (self.changed.as_ref()?, &self.technology);
+        let is_among = |form: &dyn Fn(&Column, &str) -> Sql| {
+            let [own, listed] = ["t", "c"].map(|row| Sql::join(", ", changed.columns.iter().map(|key| form(key, row))));
+            sql!("({own}) in (select {listed} from {changed} c)", own, listed, changed)
+        };
+        let plain = is_among(&|column, row| column.of(row));
+        let exact = is_among(&|column, row| technology.comparable(column, column.of(row)));
+        let hint = (technology.facts.has(fact::KEY_HINT) && plain != exact).then_some(plain);
+        Some(Sql::all(hint.into_iter().chain([exact])))
+    }
+
     /// The task that deletes the target's rows whose key some row of `rows` has. NULL equals NULL.
     pub fn delete_matching(&self, rows: &Flow, key: &[Column]) -> Task {
         let kept: Vec<Column> =
@@ -142,6 +164,8 @@ impl Mapping {
             .with("totally-ordered", Some(self.flow.is_totally_ordered))
             .with("logical-schema", Some(self.logical_schema.as_str()))
             .with("work-schema", self.work_schema.clone())
+            .with("changed", self.changed.clone())
+            .with("log", Some(self.log.as_str()))
             .with("event", Some(self.event.as_str()));
         let source = |name: &TableName| Some(Table { name: name.clone(), ..Table::default() });
         let mut attributes = self.sources.iter().fold(attributes, |all, name| all.with("source", source(name)));
@@ -166,6 +190,8 @@ impl Mapping {
             work_schema: attributes.text("work-schema").map(Into::into),
             sources: attributes.tables("source").map(|table| table.name.clone()).collect(),
             event: text("event"),
+            log: text("log"),
+            changed: attributes.table("changed").cloned(),
             variables: Attributes(variables.collect()),
             name: text("name"),
             now: text("now"),

@@ -31,6 +31,12 @@ pub struct Module {
     pub keeps: Vec<String>,
     /// Whether it is to be told the [variables](Mapping::variables).
     pub sees_variables: bool,
+    /// Of an IKM: whether it removes only the rows that have [changed](Mapping::changed), and so can follow a journal.
+    pub follows_journal: bool,
+    /// Of a JKM: whether it answers the [event](Mapping::event) `inspect`.
+    pub inspects: bool,
+    /// Of a JKM: whether the connector is to fill its journals from the server's log.
+    pub reads_log: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -109,7 +115,8 @@ impl Module {
     pub fn from_attributes(name: String, kind: Kind, description: String, attributes: &Attributes) -> Self {
         let [removes, reads, keeps] = ["removes", "reads", "keeps"].map(|key| attributes.names(key).to_vec());
         let (streams, is_idempotent) = (attributes.is_on("streams"), attributes.is_on("idempotent"));
-        let sees_variables = attributes.is_on("variables");
+        let [sees_variables, follows_journal, inspects, reads_log] =
+            ["variables", "follows-journal", "inspects", "reads-log"].map(|key| attributes.is_on(key));
         Self {
             name,
             kind,
@@ -121,6 +128,9 @@ impl Module {
             reads,
             keeps,
             sees_variables,
+            follows_journal,
+            inspects,
+            reads_log,
         }
     }
 
@@ -133,6 +143,9 @@ impl Module {
             .with("reads", Some(self.reads.clone()))
             .with("keeps", Some(self.keeps.clone()))
             .with("variables", Some(self.sees_variables))
+            .with("follows-journal", Some(self.follows_journal))
+            .with("inspects", Some(self.inspects))
+            .with("reads-log", Some(self.reads_log))
     }
 
     pub fn streaming(self) -> Self {

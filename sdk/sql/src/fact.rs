@@ -76,7 +76,7 @@ pub const KEY_HINT: &str = "key-hint";
 
 // Statements
 
-/// Present where a foreign key names its parent without a schema.
+/// Present where a foreign key or a trigger names another table without its schema.
 pub const UNQUALIFIED_REFERENCES: &str = "unqualified-references";
 /// Present where `*` gives the columns of a USING join in the left table's order, not first.
 pub const JOINT_COLUMNS_STAY: &str = "joint-columns-stay";
@@ -105,6 +105,30 @@ pub const ENTANGLED: &str = "entangled";
 /// NULL. Without them, a restart goes by a row that is written with the work.
 pub const TRANSACTION_ID: &str = "transaction-id";
 pub const TRANSACTION_STATUS: &str = "transaction-status";
+
+// Journals
+
+/// `create-trigger.N` are the statements, in order, that have `{statement}` run `{moment}`, such as `after insert`, for each
+/// `{each}` of `{table}` that meets `{condition}`. The trigger is `{trigger}`, in `{schema}`, and `{name}` is the table's name
+/// alone. `{routine}` is the same name in the work schema, and `{body}` is a string that holds [`TRIGGER_BODY`].
+pub const CREATE_TRIGGER: &str = "create-trigger.";
+pub const TRIGGER_BODY: &str = "trigger-body";
+/// Takes the same names, and does nothing where the trigger is missing.
+pub const DROP_TRIGGER: &str = "drop-trigger";
+/// A query for one text that changes when a trigger among `{triggers}` has missed a change to the table `{name}` of
+/// `{schema}`. All are given as strings.
+pub const TRIGGER_STATE: &str = "trigger-state";
+/// Present where a TRUNCATE can fire a trigger.
+pub const TRUNCATE_TRIGGERS: &str = "truncate-triggers";
+/// Present where a row that another replaces, by a unique key, fires no trigger.
+pub const SILENT_REPLACE: &str = "silent-replace";
+/// Present where a DELETE waits for every uncommitted row that it passes. Deletes the rows of `{table}` whose primary key
+/// `{column}` is in `{list}`, and passes no other.
+pub const DELETE_LISTED: &str = "delete-listed";
+/// The type of such a key, which fills itself and takes no lock.
+pub const LISTED_KEY_TYPE: &str = "listed-key-type";
+/// Names the kind of log that the connector can read changes from: `pgoutput` or `binlog`.
+pub const LOG: &str = "log";
 
 // Scratch copies, for tests
 
@@ -165,6 +189,8 @@ pub mod table {
     pub const HOLD: &str = "hold";
     /// Names the table whose rows include this one's, as a partition's do.
     pub const WITHIN: &str = "within";
+    /// Says how its rows can change with no trace in its own triggers or log, as in "it is partitioned".
+    pub const CHANGES_UNSEEN: &str = "changes-unseen";
     /// Of a target where no SQL runs: present if it has no rows.
     pub const EMPTY: &str = "empty";
     /// Of a file that holds several tables: `part.NAME` is the option that picks one, as `sheet=Sales`.
@@ -213,6 +239,8 @@ pub mod column {
     pub const UNASSIGNED: &str = "unassigned";
     /// Of a flow: present where the SELECT gives numbers, and the target keeps them as text.
     pub const SPELLS_NUMBERS: &str = "spells-numbers";
+    /// Of a flow under a journal: present where no source has a part in the value.
+    pub const CONSTANT: &str = "constant";
     /// Of a flow: the column's rank among those that order the rows, from 1, negative for a descending one.
     pub const ORDER: &str = "order";
 }

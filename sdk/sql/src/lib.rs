@@ -9,6 +9,7 @@ mod assignment;
 mod comparison;
 pub mod fact;
 mod fragment;
+pub mod journal;
 mod name;
 mod render;
 mod table;

@@ -4,6 +4,7 @@ mod awkward;
 mod filters;
 mod guides;
 mod histories;
+mod journals;
 mod kills;
 mod tpch;
 
@@ -18,6 +19,7 @@ pub(crate) fn cases() -> Vec<(String, String)> {
         ("push-down", filters::case(&mut Rng::with_seed(seed))),
         ("awkward-text", awkward::case(&mut Rng::with_seed(seed))),
         ("kills", kills::case(&mut Rng::with_seed(seed))),
+        ("journals", journals::case(&mut Rng::with_seed(seed))),
         ("tpch", tpch::case()),
         ("plugin-guide", guides::plugins()),
         ("connector-guide", guides::connectors()),

@@ -23,6 +23,13 @@ pub enum Purpose {
     Benchmarks,
 }
 
+/// Whether a server's log has the rows that change.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Log {
+    Usual,
+    Rows,
+}
+
 /// Where tools and data are kept that the checkout does not hold.
 pub fn cache() -> PathBuf {
     dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("eltra")

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rustix::process::Signal;
 
 use crate::process::{Process, free_port};
-use crate::{Purpose, query};
+use crate::{Log, Purpose, query};
 
 /// The zone and the mode are awkward on purpose.
 const FOR_TESTS: &str = "innodb-flush-log-at-trx-commit=0 innodb-log-file-size=16M default-time-zone=+05:45 sql-mode= \
@@ -21,7 +21,7 @@ pub struct MariaDb {
 impl MariaDb {
     pub const PROGRAM: &str = "mariadbd";
 
-    pub fn start(purpose: Purpose) -> Result<Self> {
+    pub fn start(purpose: Purpose, log: Log) -> Result<Self> {
         let (mut process, port) = (Process::new()?, free_port()?);
         let home = ["--no-defaults".into(), format!("--datadir={}", process.path("data").display())];
         let mysql = std::env::var("ELTRA_TEST_MYSQLD").ok();
@@ -38,6 +38,7 @@ impl MariaDb {
         serve
             .args(["--character-set-server=utf8mb4", "--loose-mysqlx=off"])
             .args(settings.split_whitespace().map(|setting| format!("--{setting}")));
+        serve.args(["--log-bin=log", "--binlog-format=row"].iter().filter(|_| log == Log::Rows));
         process.serve(&mut serve, Signal::KILL, &url(port, "mysql"))?;
         Ok(Self { _process: process, port, authority })
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rustix::process::Signal;
 
 use crate::process::{Process, free_port};
-use crate::{Purpose, query};
+use crate::{Log, Purpose, query};
 
 /// Only the user `guarded` needs a password.
 const ACCESS: &str = "host all guarded 127.0.0.1/32 scram-sha-256\nhost all all 127.0.0.1/32 trust\n";
@@ -22,7 +22,7 @@ pub struct Postgres {
 impl Postgres {
     pub const PROGRAM: &str = "initdb";
 
-    pub fn start(purpose: Purpose) -> Result<Self> {
+    pub fn start(purpose: Purpose, log: Log) -> Result<Self> {
         let (mut process, port) = (Process::new()?, free_port()?);
         process.prepare(process.command(Self::PROGRAM)?.args(["-N", "-Upostgres", "-EUTF8", "--locale=C", "data"]))?;
         process.write("data/pg_hba.conf", ACCESS)?;
@@ -31,6 +31,7 @@ impl Postgres {
         let mut serve = process.command("postgres")?;
         serve.args(["-Ddata", "-h127.0.0.1", &format!("-p{port}"), "-k", ""]);
         serve.args(settings.split(' ').map(|setting| format!("--{setting}")));
+        serve.args((log == Log::Rows).then_some("--wal_level=logical"));
         process.serve(&mut serve, Signal::QUIT, &url(port, "postgres"))?;
         Ok(Self { _process: process, port, authority })
     }

@@ -1,7 +1,7 @@
 //! Each IKM with MariaDB or SQLite as its target. `orders` changes as it does for [PostgreSQL](super::changes).
 
 use anyhow::{Context, Result};
-use eltra_test_servers::{MariaDb, Purpose, find_program, query};
+use eltra_test_servers::{Log, MariaDb, Purpose, find_program, query};
 
 use super::Job;
 use super::changes::{COMPARED, TOTALS};
@@ -32,7 +32,7 @@ impl Bench {
     pub(super) fn on_mariadb(&self, ikm: &str) -> Result<Job> {
         MARIADB.find_or_install()?;
         let (server, client) = (
-            MariaDb::start(Purpose::Benchmarks)?,
+            MariaDb::start(Purpose::Benchmarks, Log::Usual)?,
             find_program("mariadb").context("MariaDB's client is not installed")?,
         );
         let import = format!(

@@ -1,7 +1,7 @@
 //! The jobs that fill an empty table with `lineitem`.
 
 use anyhow::{Context, Result};
-use eltra_test_servers::{MariaDb, Purpose, find_program, query};
+use eltra_test_servers::{Log, MariaDb, Purpose, find_program, query};
 
 use super::Job;
 use super::contender::Contender;
@@ -97,7 +97,7 @@ impl Bench {
 
     pub(super) fn mariadb_to_postgres(&self) -> Result<Job> {
         MARIADB.find_or_install()?;
-        let server = MariaDb::start(Purpose::Benchmarks)?;
+        let server = MariaDb::start(Purpose::Benchmarks, Log::Usual)?;
         let source = server.create_database("source")?;
         let columns = LINEITEM.replace("text", "varchar(44)");
         query(&source, &format!("create table lineitem ({columns}, primary key (l_orderkey, l_linenumber))"))?;

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use eltra_test_servers::{Postgres, Purpose, find_program, query};
+use eltra_test_servers::{Log, Postgres, Purpose, find_program, query};
 use tempfile::TempDir;
 
 use super::contender::{Contender, PEERS, install};
@@ -30,7 +30,7 @@ pub(super) struct Bench {
 impl Bench {
     pub(super) fn start(options: &Options) -> Result<Self> {
         POSTGRES.find_or_install()?;
-        let postgres = Postgres::start(Purpose::Benchmarks)?;
+        let postgres = Postgres::start(Purpose::Benchmarks, Log::Usual)?;
         let peers = PEERS.into_iter().filter(|_| options.peers);
         let bench = Self {
             source: postgres.create_database("source")?,

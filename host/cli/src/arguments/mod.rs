@@ -181,7 +181,7 @@ pub(crate) enum Command {
     },
     /// Play the project's tests, in scratch tables on the context's own engines
     Test(Tests),
-    /// Start or stop the capture of a table's changes, with an installed module
+    /// Capture the changes of tables, for mappings with a `journal`
     #[command(subcommand)]
     Journal(JournalCommand),
     /// Write, share and install knowledge modules and tools
@@ -300,19 +300,30 @@ pub(crate) enum SequenceCommand {
 
 #[derive(Subcommand)]
 pub(crate) enum JournalCommand {
-    /// Run the module's tasks that set the capture up
-    Start(Journal),
-    /// Run those that take it down
-    Stop(Journal),
-}
-
-#[derive(Args)]
-pub(crate) struct Journal {
-    /// As in `src.orders`
-    pub(crate) table: String,
-    /// The journalizing module
-    #[arg(long, value_name = "NAME")]
-    pub(crate) jkm: String,
+    /// Start to capture the changes of tables, or mend a capture that is broken
+    Start {
+        /// A table or a pattern, as in `src.orders` or 'src.*'
+        tables: String,
+        /// The journalizing module: `triggers` (the default), `postgres-logical`, `mysql-binlog`, or a plugin's
+        #[arg(long, value_name = "NAME")]
+        jkm: Option<String>,
+    },
+    /// Remove all that `start` made
+    Stop {
+        /// A table or a pattern
+        tables: String,
+        /// The module, if the journal is not listed by `status`
+        #[arg(long, value_name = "NAME")]
+        jkm: Option<String>,
+        /// Keep the journal, but no longer for this subscriber
+        #[arg(long, value_name = "NAME", conflicts_with = "jkm")]
+        subscriber: Option<String>,
+    },
+    /// Show how far each subscriber is behind
+    Status {
+        /// A table or a pattern; by default all
+        tables: Option<String>,
+    },
 }
 
 #[derive(Args)]

@@ -4,6 +4,7 @@ mod agent;
 mod connector;
 mod copy;
 mod init;
+mod journal;
 mod lineage;
 mod plugin;
 mod position;
@@ -67,7 +68,7 @@ pub(crate) async fn run(Arguments { global, command }: Arguments) -> Outcome {
             })
             .await
         }
-        Command::Journal(command) => run::journal(&global, command).await,
+        Command::Journal(command) => journal::run(&global, command).await,
         Command::Plugin(command) => plugin::run(&global, command).await,
         Command::Audit { tables, assignments } => run::audit(&global, &assignments, &tables).await,
         Command::Position { command, assignments } => position::run(&global, &assignments, command).await,

@@ -1,4 +1,4 @@
-//! `eltra run`, `eltra tool`, `eltra journal` and `eltra audit`
+//! `eltra run`, `eltra tool` and `eltra audit`
 
 use std::process::ExitCode;
 
@@ -7,7 +7,7 @@ use eltra_project::{Diagnostic, Faults};
 use eltra_repository::{Repository, Session};
 
 use super::{Outcome, session, with_engine, with_repository};
-use crate::arguments::{Assignments, Global, Journal, JournalCommand};
+use crate::arguments::{Assignments, Global};
 use crate::output;
 
 pub(super) async fn run(global: &Global, call: Call<'_>) -> Outcome {
@@ -20,16 +20,6 @@ pub(super) async fn tool(global: &Global, assignments: &Assignments, line: &str)
     let report =
         as_session(global, assignments, async |engine, repository| engine.tool(line, repository).await).await?;
     conclude(global, report, session::summary)
-}
-
-pub(super) async fn journal(global: &Global, command: JournalCommand) -> Outcome {
-    let (event, Journal { table, jkm }) = match command {
-        JournalCommand::Start(journal) => ("start", journal),
-        JournalCommand::Stop(journal) => ("stop", journal),
-    };
-    let change =
-        async |engine: &Engine<'_>, repository: &Repository| engine.journal(event, &table, &jkm, repository).await;
-    conclude(global, as_session(global, &Assignments::default(), change).await?, session::summary)
 }
 
 /// Prints the report, as JSON or as `summary` has it.

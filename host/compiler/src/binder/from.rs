@@ -64,6 +64,9 @@ impl Binder<'_> {
         let written = self.name(ident);
         let common =
             self.common_tables.iter().rev().find(|(name, _)| written.matches(name)).map(|(_, shape)| shape.clone());
+        if !self.read_common_tables.insert(written.text.to_lowercase()) {
+            self.binding.repeated.extend(common.iter().flat_map(Shape::sources));
+        }
         if common.is_none() && written.matches("dual") {
             self.binding.edit(
                 tokens,
@@ -131,7 +134,10 @@ impl Binder<'_> {
             FullOuter(_) => (0..right.end, 0..0),
             _ => (0..0, left.start..right.end),
         };
-        self.scope().items[optional].iter_mut().for_each(|item| item.optional = true);
+        let items = &mut self.scope().items[optional];
+        items.iter_mut().for_each(|item| item.optional = true);
+        let sources: Vec<usize> = items.iter().flat_map(|item| item.shape.sources()).collect();
+        self.binding.optional.extend(sources);
         if let JoinConstraint::On(condition) = constraint {
             self.note_condition(condition, filtered, false);
         }

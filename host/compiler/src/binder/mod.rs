@@ -6,7 +6,7 @@ mod expression;
 mod from;
 mod scope;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use eltra_project::Tokens;
 use eltra_sql::{Name, Number, Sql, Technology, ToSql, Value, fact, sql};
@@ -29,6 +29,7 @@ pub(crate) fn bind(query: &Query, tree: &ast::Query, catalog: &[Relation], techn
         has_three_part_names,
         scopes: Vec::new(),
         common_tables: Vec::new(),
+        read_common_tables: BTreeSet::new(),
         stars: Vec::new(),
         filters: vec![Vec::new(); query.mentions.len()],
         inputs: Vec::new(),
@@ -58,6 +59,7 @@ struct Binder<'a> {
     /// The innermost is last.
     scopes: Vec<Scope>,
     common_tables: Vec<(String, Shape)>,
+    read_common_tables: BTreeSet<String>,
     stars: Vec<Star>,
     /// By mention: all that its rows must meet.
     filters: Vec<Vec<Filter>>,

@@ -29,6 +29,11 @@ pub(super) struct Shape {
 }
 
 impl Shape {
+    /// Those whose values it hands on.
+    pub(super) fn sources(&self) -> impl Iterator<Item = usize> {
+        self.fields.iter().flat_map(|field| &field.output.origins).map(|origin| origin.source)
+    }
+
     pub(super) fn unknown() -> Self {
         Self { fields: Vec::new(), open: true }
     }

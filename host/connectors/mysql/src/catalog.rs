@@ -22,7 +22,7 @@ const KEYS: &str = "select index_name, if(sub_part is null, column_name, null) f
 
 /// The foreign keys from and to a table.
 const REFERENCES: &str = "select constraint_schema, table_name, constraint_name, unique_constraint_schema,
-        referenced_table_name, delete_rule not in ('RESTRICT', 'NO ACTION')
+        referenced_table_name, delete_rule not in ('RESTRICT', 'NO ACTION'), update_rule not in ('RESTRICT', 'NO ACTION')
     from information_schema.referential_constraints
     where (constraint_schema = ? and table_name = ?) or (unique_constraint_schema = ? and referenced_table_name = ?)";
 const REFERENCE_COLUMNS: &str = "select column_name, referenced_column_name from information_schema.key_column_usage
@@ -64,8 +64,10 @@ impl Session {
         table.facts.flag(fact::table::NO_BULK_PATH, is_view || !is_transactional || has_odd_column);
         if !is_transactional {
             table.facts.set(fact::ATOMICITY, "none");
+            table.facts.set(fact::table::CHANGES_UNSEEN, "its storage engine has no transactions");
         }
         if is_view {
+            table.facts.set(fact::table::CHANGES_UNSEEN, "it is a view");
             let child: Option<String> = self.connection.exec_first(CASCADES_BENEATH, place).await.or_error()?;
             child.into_iter().for_each(|child| table.facts.set(fact::table::CASCADES_BENEATH, child));
         } else {
@@ -127,9 +129,9 @@ impl Session {
     }
 
     async fn add_references(&mut self, table: &mut Table, (schema, name): &(String, String)) -> Result<()> {
-        let keys: Vec<(String, String, String, String, String, bool)> =
+        let keys: Vec<(String, String, String, String, String, bool, bool)> =
             self.connection.exec(REFERENCES, (schema, name, schema, name)).await.or_error()?;
-        for (child_schema, child, key, parent_schema, parent, cascades) in keys {
+        for (child_schema, child, key, parent_schema, parent, cascades, follows) in keys {
             let pairs: Vec<(String, String)> =
                 self.connection.exec(REFERENCE_COLUMNS, (&child_schema, &child, &key)).await.or_error()?;
             let (from, to): (Vec<String>, Vec<String>) = pairs.into_iter().unzip();
@@ -144,6 +146,10 @@ impl Session {
                 });
             }
             if child == table.name {
+                if cascades || follows {
+                    let how = format!("its foreign key `{key}` cascades, which fires no trigger and is not logged");
+                    table.facts.set(fact::table::CHANGES_UNSEEN, how);
+                }
                 let rule =
                     Rule::References(Reference { columns: from, other_table: parent, other_columns: to, cascades });
                 table.constraints.push(Constraint { name: Some(key), rule });

@@ -4,6 +4,8 @@ use eltra_connector::{Class, Error, Result};
 
 /// ER_DATA_OUT_OF_RANGE, which the templates of `exact` provoke.
 const OVERFLOW: u16 = 1690;
+const CANNOT_BE_PREPARED: u16 = 1295;
+const BROKEN_LOG: u16 = 1236;
 
 pub(crate) trait OrError<T> {
     fn or_error(self) -> Result<T>;
@@ -41,6 +43,8 @@ pub(crate) fn from_server(code: u16, message: &str) -> Error {
         1264 | 1265 | 1292 | 1366 | 1367 | 1406 | 1411 | 1416 | 3140 | OVERFLOW => Class::Value,
         1021 | 1037 | 1038 | 1041 | 1114 | 1153 => Class::Resource,
         1053 | 1317 | 1927 => Class::Connection,
+        CANNOT_BE_PREPARED => Class::Unsupported,
+        BROKEN_LOG => Class::NotFound,
         _ => Class::Statement,
     };
     Error::new(class, message)

@@ -44,6 +44,16 @@ const ENTANGLED: &str = "select table_name as name from information_schema.refer
     union all select event_object_table from information_schema.triggers where event_object_schema = {schema} \
     union all select table_name from information_schema.views where table_schema = {schema}";
 
+const CREATE_TRIGGER: &str =
+    "create trigger {schema}.{trigger} {moment} on {table} for each row if {condition} then {statement}; end if";
+/// TRUNCATE fires no trigger, but InnoDB gives the table, or its partition, a new id.
+const TRIGGER_STATE: &str = "select concat_ws(' ', (select concat(count(*), ' ', max(created)) from information_schema.triggers \
+        where event_object_schema = {schema} and event_object_table = {name} and trigger_name in ({triggers})), \
+    (select sum(table_id) from information_schema.{tables} where cast(substring_index(name, '#', 1) as binary) = \
+        concat(cast(convert({schema} using filename) as binary), '/', cast(convert({name} using filename) as binary)))) as state";
+const DELETE_LISTED: &str =
+    "delete t from {list} as s straight_join {table} as t force index (primary) on t.{column} = s.{column}";
+
 /// Gives `result` if the value is NULL or the condition holds, and else fails.
 pub(crate) fn only_if(condition: &str, result: &str) -> String {
     format!("case when {{value}} is null or {condition} then {result} {REFUSE} end")
@@ -55,9 +65,9 @@ pub(crate) fn refuse_null() -> String {
 
 /// `collation` is that of the `database`, which work tables take so that they join its tables.
 pub(crate) fn technology(flavour: Flavour, database: &str, collation: &str) -> Technology {
-    let (name, binary) = match flavour {
-        Flavour::MySql => ("MySQL", "utf8mb4_0900_bin"),
-        Flavour::MariaDb => ("MariaDB", "utf8mb4_nopad_bin"),
+    let (name, binary, tables) = match flavour {
+        Flavour::MySql => ("MySQL", "utf8mb4_0900_bin", "innodb_tables"),
+        Flavour::MariaDb => ("MariaDB", "utf8mb4_nopad_bin", "innodb_sys_tables"),
     };
     let unicode = if collation.starts_with("utf8mb4_") { "" } else { " character set utf8mb4" };
     let (long_text, comparable) =
@@ -104,6 +114,13 @@ pub(crate) fn technology(flavour: Flavour, database: &str, collation: &str) -> T
         (fact::CREATE_LIKE, "create table {table} like {other}"),
         (fact::CREATE_TEMPORARY, "create temporary table {table} ({definition}) engine = InnoDB"),
         (fact::ENTANGLED, ENTANGLED),
+        ("create-trigger.1", CREATE_TRIGGER),
+        (fact::DROP_TRIGGER, "drop trigger if exists {schema}.{trigger}"),
+        (fact::TRIGGER_STATE, &TRIGGER_STATE.replace("{tables}", tables)),
+        (fact::DELETE_LISTED, DELETE_LISTED),
+        // An AUTO_INCREMENT would have the table's writers wait for each other.
+        (fact::LISTED_KEY_TYPE, "bigint unsigned default (uuid_short()) primary key"),
+        (fact::LOG, "binlog"),
         (fact::INLINE_INDEX, "index ({columns})"),
         (fact::INDEX_PREFIX, &format!("{{column}}({})", fact::LONGEST_INDEXED)),
     ];

@@ -3,10 +3,12 @@
 //! Start at [`MySql`]. Every session runs in UTC and in a strict mode, so that no result depends on the server's
 //! settings. LOAD DATA bends values even then, and only warns; [`load`] takes each warning for a failure.
 
+mod binlog;
 mod catalog;
 mod connect;
 mod error;
 mod facts;
+mod keys;
 mod load;
 mod reopen;
 mod session;

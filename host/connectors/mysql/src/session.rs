@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use eltra_connector::{
-    BatchBuilder, Class, Connection, Error, Lookup, Result, RowSink, RowSource, Source, Tally, async_trait,
+    BatchBuilder, Class, Connection, Error, Log, Lookup, Result, RowSink, RowSource, Source, Tally, async_trait,
 };
 use eltra_sql::{Column, Table, TableName, Technology};
 use mysql_async::prelude::Queryable;
@@ -77,8 +77,12 @@ impl Connection for Session {
                 "a task must start with a word, and cannot control the transaction",
             ));
         }
-        let statement = self.prepare(statement).await?;
-        self.connection.exec_drop(statement, ()).await.or_error()?;
+        match self.prepare(statement).await {
+            Ok(statement) => self.connection.exec_drop(statement, ()).await.or_error()?,
+            // The server has read it as one statement, such as MySQL's CREATE TRIGGER.
+            Err(error) if error.class() == Class::Unsupported => self.control(statement).await?,
+            Err(error) => return Err(error),
+        }
         Ok(self.connection.affected_rows())
     }
 
@@ -148,6 +152,14 @@ impl Connection for Session {
     async fn commit(&mut self) -> Result<()> {
         self.in_transaction = false;
         self.control("commit; set autocommit = 1").await
+    }
+
+    async fn read_log(&mut self, log: &Log) -> Result<String> {
+        self.collect_changes(log).await
+    }
+
+    async fn measure_log(&mut self, log: &Log) -> Result<u64> {
+        self.bytes_since(log).await
     }
 
     async fn close(self: Box<Self>, interrupted: bool) {

@@ -249,6 +249,9 @@ fn table_facts(row: &Row, attributes: &[Row]) -> Facts {
     if plain && row.get(4) {
         facts.set(fact::table::ROW_ID, "ctid");
     }
+    if !row.get::<_, bool>(4) {
+        facts.set(fact::table::CHANGES_UNSEEN, "its rows are in other tables, such as partitions");
+    }
     if row.get(6) {
         facts.set(fact::table::HOLD, "lock table {table} in access share mode");
     }

@@ -40,6 +40,18 @@ const PREPARE_HASH_JOINS: &str = "select set_config('jit', 'off', true), set_con
 const ENTANGLED: &str = "select relname::text as name from pg_class join pg_namespace n on n.oid = relnamespace \
     where nspname = {schema} and (relhastriggers or relhasrules or relhassubclass or relkind = 'f')";
 
+/// The table's writers need no right to the journal. The body names everything in full, and has no operator to look up.
+const CREATE_TRIGGER: [&str; 4] = [
+    "create function {routine}() returns trigger language plpgsql security definer as {body}",
+    "revoke all on function {routine}() from public",
+    "create trigger {trigger} {moment} on {table} for each {each} when ({condition}) execute function {routine}()",
+    // Also for the rows that replication applies.
+    "alter table {table} enable always trigger {trigger}",
+];
+/// A trigger that was disabled for a while has a new `xmin`.
+const TRIGGER_STATE: &str = "select string_agg(xmin::text, ' ' order by tgname) as state from pg_trigger \
+    where tgrelid = to_regclass(quote_ident({schema}) || '.' || quote_ident({name})) and tgname in ({triggers})";
+
 pub(crate) fn technology() -> Technology {
     let facts = [
         (fact::NAME, "PostgreSQL"),
@@ -75,8 +87,16 @@ pub(crate) fn technology() -> Technology {
         (fact::SAME_KEY, SAME_KEY),
         (fact::PREPARE_HASH_JOINS, PREPARE_HASH_JOINS),
         (fact::ENTANGLED, ENTANGLED),
+        (fact::TRIGGER_BODY, "begin {statement}; return null; end"),
+        (fact::DROP_TRIGGER, "drop function if exists {routine}() cascade"),
+        (fact::TRIGGER_STATE, TRIGGER_STATE),
+        (fact::TRUNCATE_TRIGGERS, ""),
+        (fact::LOG, "pgoutput"),
     ];
     let mut facts: Facts = facts.into_iter().collect();
+    for (statement, number) in CREATE_TRIGGER.into_iter().zip(1..) {
+        facts.set(&format!("{}{number}", fact::CREATE_TRIGGER), statement);
+    }
     let cast_if = |condition: &str| {
         format!(
             "case when {{value}} is null or {condition} then cast({{value}} as {{type}}) when {REFUSE} then null end"

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eltra_connector::{
-    Class, Connection, Error, Lookup, Result, RowSink, RowSource, Server, Source, Tally, async_trait,
+    Class, Connection, Error, Log, Lookup, Result, RowSink, RowSource, Server, Source, Tally, async_trait,
 };
 use eltra_sql::{Column, Table, TableName, Technology, Value, sql};
 use futures_util::StreamExt;
@@ -150,6 +150,18 @@ impl Connection for Session {
         let statement =
             sql!("set transaction snapshot {token}", token = Value::from(token)).render(&self.technology)?;
         self.control(&statement).await
+    }
+
+    async fn read_log(&mut self, log: &Log) -> Result<String> {
+        self.collect_changes(log).await
+    }
+
+    async fn release_log(&mut self, log: &Log) -> Result<()> {
+        self.release_slot(log).await
+    }
+
+    async fn measure_log(&mut self, log: &Log) -> Result<u64> {
+        self.bytes_held(log).await
     }
 
     async fn close(self: Box<Self>, interrupted: bool) {

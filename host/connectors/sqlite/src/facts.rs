@@ -9,6 +9,12 @@ pub(crate) const REFUSE_NULL: &str = "eltra_present({value}, {column})";
 const DEFINITIONS: &str = "select sql from sqlite_schema where sql is not null \
     and name not like 'sqlite^_%' escape '^' order by rowid";
 
+const CREATE_TRIGGER: &str =
+    "create trigger {schema}.{trigger} {moment} on {name} when {condition}\nbegin {statement}; end";
+/// The triggers know only the unique keys that there were.
+const TRIGGER_STATE: &str = "select (select count(*) from sqlite_schema where tbl_name = {name} and name in ({triggers})) \
+    || ' ' || (select count(*) from pragma_index_list({name}) where \"unique\") as state";
+
 pub(crate) fn technology() -> Technology {
     let facts = [
         (fact::NAME, "SQLite"),
@@ -44,6 +50,10 @@ pub(crate) fn technology() -> Technology {
         (fact::TEMPORARY_SCHEMA, "temp"),
         (fact::DEFINITIONS, DEFINITIONS),
         (fact::CREATE_TEMPORARY, "create temporary table {table} ({definition})"),
+        ("create-trigger.1", CREATE_TRIGGER),
+        (fact::DROP_TRIGGER, "drop trigger if exists {schema}.{trigger}"),
+        (fact::TRIGGER_STATE, TRIGGER_STATE),
+        (fact::SILENT_REPLACE, ""),
         (fact::ANALYZE, "analyze {table}"),
         (fact::DEFER_REFERENCES, "pragma defer_foreign_keys = on"),
     ];

@@ -3,7 +3,6 @@
 mod tables;
 
 use chrono::Utc;
-use eltra_connector::{Class, Client};
 use eltra_project::{Diagnostic, Faults, Project, SETTINGS_FILE, Schema};
 use eltra_repository::{Counts, Session, Status, Step, Times};
 use eltra_sql::Name;
@@ -138,13 +137,8 @@ impl Engine<'_> {
         for hold in pairs.iter().filter_map(|pair| pair.hold.as_ref()) {
             holder.execute(&link, hold).await?;
         }
-        let share = async |client: &mut Client| match client.share_snapshot().await {
-            Err(unable) if unable.class() == Class::Unsupported => Ok(None),
-            token => token.map(Some),
-        };
-        let token = link.call(share).await?;
-        Ok((token.is_some() || (link.runs_sql() && link.has_transactions() && !is_one_place))
-            .then_some(Snapshot { link, token }))
+        let may_be_held = link.runs_sql() && link.has_transactions() && !is_one_place;
+        Ok(Some(Snapshot::of(link).await?).filter(|snapshot| snapshot.token.is_some() || may_be_held))
     }
 
     async fn copy_one(

@@ -4,9 +4,11 @@ use eltra_connector::Cell;
 use eltra_project::{Diagnostic, Faults};
 use eltra_sql::{Type, fact};
 
-use super::position::Positions;
+use super::position::{JOURNAL_START, Positions};
 use super::{Delivery, Position, Watermark, mark};
+use crate::for_each::file_of;
 use crate::job::Job;
+use crate::journal::Subscription;
 use crate::load::Target;
 use crate::runner::{Mode, Runner};
 use crate::select::{Loader, Source};
@@ -69,7 +71,7 @@ impl Engine<'_> {
             Some(_) => Ok(jobs),
             None => Err(Diagnostic::invalid(
                 "position",
-                format!("`{name}` has no `watermark` or `consume`, and so no position"),
+                format!("`{name}` has no `watermark`, `consume` or `journal`, and so no position"),
             )
             .into()),
         }
@@ -77,6 +79,10 @@ impl Engine<'_> {
 }
 
 async fn amend(runner: &mut Runner<'_, '_>, job: &Job<'_>, change: &PositionChange<'_>) -> Result<usize> {
+    let journal_start = match (change, Subscription::of(runner.engine, job)?) {
+        (PositionChange::Set(text), Some(subscription)) => journal_start(runner, subscription, text).await?,
+        _ => None,
+    };
     let target = Target::lock(runner, job).await?;
     let mut positions = Positions::read(runner, &target.link, job.target_schema).await?;
     let fresh = Position::new(runner.engine, job, &target.table)?;
@@ -87,9 +93,8 @@ async fn amend(runner: &mut Runner<'_, '_>, job: &Job<'_>, change: &PositionChan
                     let mark = Some(checked_mark(runner, job, watermark, text).await?);
                     (Position { read_after: mark.clone(), mark, ..fresh }, Vec::new())
                 }
-                (_, source) => {
-                    Delivery::up_to(runner, source.as_ref().expect("the job is incremental"), text, fresh).await?
-                }
+                (_, Some(source)) => Delivery::up_to(runner, source, text, fresh).await?,
+                _ => (Position { mark: journal_start, ..fresh }, Vec::new()),
             };
             positions.prepare(runner).await?;
             if let Some(own) = own {
@@ -131,6 +136,13 @@ async fn checked_mark(runner: &mut Runner<'_, '_>, job: &Job<'_>, watermark: &Wa
     Ok(mark::value(Cell::Text(text), ty).ok_or_else(unlike)?.to_string())
 }
 
-fn file_of(job: &str) -> &str {
-    job.split('/').next().unwrap_or(job)
+/// Subscribes, so that the journal keeps all that comes after the mark.
+async fn journal_start(runner: &mut Runner<'_, '_>, subscription: Subscription, text: &str) -> Result<Option<String>> {
+    if text != JOURNAL_START {
+        return Err(Diagnostic::invalid(
+            "position",
+            format!("under a journal, the only position to set is `{JOURNAL_START}`"),
+        ));
+    }
+    Ok(subscription.open(runner).await?.map(|offer| offer.entry.purged.to_string()))
 }

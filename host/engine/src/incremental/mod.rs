@@ -3,8 +3,10 @@
 //!
 //! Under a [`Watermark`], a run opens a [`Window`] on its source. The window's rows are copied into a work table, and
 //! those that an earlier run has loaded are taken out again: a position holds a digest of each row that the next
-//! window will overlap. Under `consume`, a run takes a [`Delivery`] of the files whose digests the position lacks.
+//! window will overlap. Under `consume`, a run takes a [`Delivery`] of the files whose digests the position lacks. Under
+//! `journal`, it takes the [`Changes`] since the position.
 
+mod changes;
 mod commands;
 mod delivery;
 mod mark;
@@ -15,16 +17,19 @@ mod window;
 
 use eltra_connector::Arrival;
 use eltra_plugin::Failure;
-use eltra_project::{Datastore, Origin, Setting};
+use eltra_project::{Datastore, Diagnostic, Origin, Setting};
 
+pub(crate) use self::changes::Changes;
 pub use self::commands::PositionChange;
 pub(crate) use self::delivery::Delivery;
+pub(crate) use self::overlap::digest;
 pub(crate) use self::position::POSITION_TABLES;
 pub use self::position::Position;
 pub(crate) use self::watermark::Watermark;
 pub(crate) use self::window::Window;
 use crate::Result;
 use crate::job::Job;
+use crate::journal::Offer;
 use crate::load::Target;
 use crate::modules::{KnowledgeModule, refusal};
 use crate::runner::Runner;
@@ -34,10 +39,19 @@ pub(crate) enum Increment {
     All,
     Window(Box<Window>),
     Delivery(Box<Delivery>),
+    Changes(Box<Changes>),
 }
 
 impl Increment {
-    pub(crate) async fn open(runner: &mut Runner<'_, '_>, job: &Job<'_>, target: &Target) -> Result<Self> {
+    pub(crate) async fn open(
+        runner: &mut Runner<'_, '_>,
+        job: &Job<'_>,
+        target: &Target,
+        offer: Option<Offer>,
+    ) -> Result<Self> {
+        if let Some(offer) = offer {
+            return Ok(Self::Changes(Box::pin(Changes::open(runner, job, target, offer)).await?.into()));
+        }
         if let Some(window) = Window::open(runner, job, target).await? {
             return Ok(Self::Window(window.into()));
         }
@@ -50,6 +64,7 @@ impl Increment {
             Self::All => None,
             Self::Window(window) => Some(window.is_full()),
             Self::Delivery(delivery) => Some(delivery.is_full()),
+            Self::Changes(changes) => Some(changes.is_full()),
         }
     }
 
@@ -62,23 +77,32 @@ impl Increment {
         if let Self::Window(window) = self { Some(window) } else { None }
     }
 
+    pub(crate) fn changes(&mut self) -> Option<&mut Changes> {
+        if let Self::Changes(changes) = self { Some(changes) } else { None }
+    }
+
     /// A source, and the only files of it that are read.
     pub(crate) fn files(&self) -> Option<(Datastore, Vec<Arrival>)> {
         if let Self::Delivery(delivery) = self { Some(delivery.files()) } else { None }
     }
 
-    /// In the target's transaction.
-    pub(crate) async fn save(&self, runner: &mut Runner<'_, '_>) -> Result<()> {
+    /// In the target's transaction. Gives a warning if the position could not move.
+    pub(crate) async fn save(&mut self, runner: &mut Runner<'_, '_>) -> Result<Option<Diagnostic>> {
         match self {
-            Self::All => Ok(()),
-            Self::Window(window) => window.save(runner).await,
-            Self::Delivery(delivery) => delivery.save(runner).await,
+            Self::All => Ok(None),
+            Self::Window(window) => window.save(runner).await.map(|()| None),
+            Self::Delivery(delivery) => delivery.save(runner).await.map(|()| None),
+            Self::Changes(changes) => changes.save(runner).await,
         }
     }
 
     /// After the commit.
     pub(crate) async fn acknowledge(&self, runner: &mut Runner<'_, '_>) -> Result<()> {
-        if let Self::Delivery(delivery) = self { delivery.archive(runner).await } else { Ok(()) }
+        match self {
+            Self::All | Self::Window(_) => Ok(()),
+            Self::Delivery(delivery) => delivery.archive(runner).await,
+            Self::Changes(changes) => changes.acknowledge(runner).await,
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use crate::select::{Select, Source};
 use crate::servers::Link;
 
 /// Positions hold these, so the way to make one must never change.
-pub(super) fn digest<'c>(cells: impl IntoIterator<Item = Cell<'c>>) -> u128 {
+pub(crate) fn digest<'c>(cells: impl IntoIterator<Item = Cell<'c>>) -> u128 {
     let mut hash = Sha256::new();
     for cell in cells {
         let spelt = cell.to_string();

@@ -16,6 +16,8 @@ use crate::{Engine, Result, kept};
 
 pub(crate) const POSITION_TABLES: [&str; 2] = ["eltra_position", "eltra_position_row"];
 const FIELDS: [&str; 9] = ["id", "mapping", "source", "target", "mark", "read_from", "read_after", "digested", "saved"];
+/// The position before all that a journal holds.
+pub(super) const JOURNAL_START: &str = "start";
 pub(super) const DIGEST: Type = Type::Text { length: Some(32) };
 
 #[derive(Clone, Default, Serialize)]
@@ -33,14 +35,14 @@ pub struct Position {
     /// And after this one, which a person set.
     #[serde(skip)]
     pub(super) read_after: Option<String>,
-    /// The source's columns that the digests are of.
+    /// The source's columns that the digests are of. Under a journal, those that are read.
     #[serde(skip)]
     pub(super) digested: Vec<Digested>,
     /// In UTC.
     pub saved: String,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
 pub(super) struct Digested {
     pub(super) name: String,
     r#type: String,
@@ -60,13 +62,9 @@ impl Position {
     /// That of a job which has read nothing yet.
     pub(super) fn new(engine: &Engine<'_>, job: &Job<'_>, target: &Table) -> Result<Self> {
         let watermark = job.watermark.as_ref();
+        let source = watermark.map(|watermark| &watermark.source).or(job.consumed.as_ref()).or(job.journaled.as_ref());
         let source =
-            watermark.map(|watermark| &watermark.source).or(job.consumed.as_ref()).expect("the job is incremental");
-        let schema = engine.schema_of(source)?;
-        let names =
-            schema.physical.iter().chain([&source.name.text]).chain(watermark.map(|watermark| &watermark.column.text));
-        let names = names.map(|name| name.to_lowercase()).collect::<Vec<_>>().join(".");
-        let source = format!("{} {names}", schema.server.address(&engine.environment)?.place());
+            engine.place_of(source.expect("the job is incremental"), watermark.map(|watermark| &watermark.column))?;
         let (mapping, target, saved) = (job.name.clone(), target.name.to_string(), Control::now());
         let id = format!("{:032x}", digest([&mapping, &source, &target, &saved].map(|text| Cell::Text(text))));
         Ok(Self { id, mapping, source, target, saved, ..Self::default() })
@@ -228,7 +226,11 @@ impl Positions {
         let fault = mapping.increment().into_iter().fold(fault, |fault, (_, value)| fault.at(&value.span));
         let renamed = self.all.iter().find(|other| (&other.source, &other.target) == (&own.source, &own.target));
         let note = renamed.map(|old| format!("if it was renamed: `eltra position rename {} {name}`", old.mapping));
-        let value = if mapping.consume.is_some() { "FILE" } else { "VALUE" };
+        let value = match mapping.increment() {
+            Some(("consume", _)) => "FILE",
+            Some(("journal", _)) => JOURNAL_START,
+            _ => "VALUE",
+        };
         let fix = format!(
             "load it all again with `--full`, or say how far it is loaded: `eltra position set {name} {value}`"
         );

@@ -25,26 +25,36 @@ pub(super) struct Rows {
     pub(super) outputs: Vec<Output>,
 }
 
-/// Also gives a target that is to be created its columns.
-pub(super) async fn gather(
+/// On the engine that is to run it.
+pub(super) async fn open_select(
     runner: &mut Runner<'_, '_>,
     job: &Job<'_>,
     loader: &Loader<'_>,
-    target: &mut Target,
-    mut window: Option<&mut Window>,
-) -> Result<(Select, Rows)> {
+    target: &Target,
+) -> Result<Select> {
     let staging = match job.staging {
         Some(schema) => runner.servers.engine_for(schema, Access::Read).await?,
         None if target.link.runs_sql() => target.link.clone(),
         None => staging_for_file(runner, job).await?,
     };
-    let mut select = Select::open(runner, loader, &job.mapping.select, staging, job.mapping.home.as_ref()).await?;
-    let order = Order::add_to(&mut select, runner, job)?;
-    let mut ordered = order.origins(&select).concat();
+    Select::open(runner, loader, &job.mapping.select, staging, job.mapping.home.as_ref()).await
+}
+
+/// Also gives a target that is to be created its columns.
+pub(super) async fn gather(
+    runner: &mut Runner<'_, '_>,
+    job: &Job<'_>,
+    loader: &Loader<'_>,
+    select: &mut Select,
+    target: &mut Target,
+    mut window: Option<&mut Window>,
+) -> Result<Rows> {
+    let order = Order::add_to(select, runner, job)?;
+    let mut ordered = order.origins(select).concat();
     if let Some(window) = &mut window {
-        window.claim(&mut select, job).await?;
+        window.claim(select, job).await?;
         // A late row must be ranked beside the newer ones of its key, though they are loaded already.
-        if job.ikm.module.is_idempotent && order.keeps_highest(&select, window.column()) {
+        if job.ikm.module.is_idempotent && order.keeps_highest(select, window.column()) {
             window.repeat_overlap();
         }
         ordered.push(window.column());
@@ -55,7 +65,7 @@ pub(super) async fn gather(
     // A plugin's SQL can name any variable, but gets the value of a secret only if the mapping uses it.
     let (sql, options) = (select.sql(), job.ikm.options.variables());
     runner.variables.keep_only_secrets(&[sql.variables(), options].concat());
-    target.spare_readers_of(&select);
+    target.spare_readers_of(select);
 
     let reads = job.ikm.module.reads.iter().filter_map(|option| job.ikm.options.text(option));
     let streams = job.ikm.module.streams && !target.table.facts.has(fact::table::NO_BULK_PATH);
@@ -66,27 +76,27 @@ pub(super) async fn gather(
             let feed = select.straight_feed(&target.link).filter(|_| streams && select.staging == target.link);
             feed.map(|feed| if is_hungry { feed.divided() } else { feed })
         }
-        false => feed_for_file(&mut select, target).await?,
+        false => feed_for_file(select, target).await?,
     };
     if feed.is_none() {
         if let Some(window) = &window {
-            window.push_bound(&mut select)?;
+            window.push_bound(select)?;
         }
         select.stage(runner, loader).await?;
         if let Some(window) = window {
-            window.narrow(runner, &select).await?;
+            window.narrow(runner, select).await?;
         }
     }
     let (optional, adds) = (reads.chain(order.names()).collect(), job.ikm.options.is_on("add_columns"));
-    let mut way = Way { target, select: &select, optional, adds };
+    let mut way = Way { target, select, optional, adds };
     let mut rows = match feed {
         Some(feed) => way.streamed(feed, select.binding.outputs.clone().unwrap_or_default())?,
         None if select.staging == way.target.link => way.in_place(select.sql(), select.describe(runner).await?)?,
         None => way.fetched(runner, job, loader, streams).await?,
     };
     order.mark(&mut rows.flow, job)?;
-    rows.flow.unique = unique(&select, &rows);
-    Ok((select, rows))
+    rows.flow.unique = unique(select, &rows);
+    Ok(rows)
 }
 
 /// The sources' server if they share one, and else the embedded engine.

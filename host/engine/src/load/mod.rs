@@ -16,12 +16,13 @@ use eltra_project::{Datastore, Diagnostic, Schema, Variables};
 use eltra_sql::TableName;
 
 use self::atomicity::{check_atomicity, check_early_changes};
-use self::gather::gather;
+use self::gather::{gather, open_select};
 pub(crate) use self::target::Target;
 use crate::Result;
 use crate::control::{Control, Schedule};
 use crate::incremental::Increment;
 use crate::job::Job;
+use crate::journal::Subscription;
 use crate::modules::refusal;
 use crate::restart::Done;
 use crate::runner::{Runner, Scene};
@@ -32,12 +33,16 @@ pub(crate) const HAS_ROWS: &str = "has-rows";
 
 /// Returns what went wrong after the commit, which leaves the load done.
 pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Result<Option<Diagnostic>> {
+    let offer = match Subscription::of(runner.engine, job)? {
+        Some(subscription) => Box::pin(subscription.open(runner)).await?,
+        None => None,
+    };
     let mut target = Target::lock(runner, job).await?;
     let (link, now) = (target.link.clone(), Control::now());
     if job.needs_empty_target && !target.is_empty(runner).await? {
         return Err(Diagnostic::failed(HAS_ROWS, format!("`{}` has rows", job.target)));
     }
-    let mut increment = Increment::open(runner, job, &target).await?;
+    let mut increment = Increment::open(runner, job, &target, offer).await?;
     let consumed = increment.files();
     if consumed.as_ref().is_some_and(|(_, files)| files.is_empty()) {
         return Ok(increment.acknowledge(runner).await.err());
@@ -47,11 +52,24 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         None => job.is_forced_full || (depends_on_full(job) && target.is_empty(runner).await?),
     };
     runner.variables.set_full(is_full);
+    increment.changes().into_iter().try_for_each(|changes| changes.imply_removal(runner.engine, job))?;
     job.resolve_options(&runner.variables, link.syntax(), is_full)?;
     let (job, settings) = (&*job, &job.settings);
     let mut loader = Loader::new(&job.lkm, settings);
     (loader.push_filters, loader.consumed) = (job.mapping.push_filters, consumed);
-    let (select, rows) = gather(runner, job, &loader, &mut target, increment.window()).await?;
+    loader.journaled = increment.changes().map(|changes| changes.reader());
+    let mut select = open_select(runner, job, &loader, &target).await?;
+    if let Some(changes) = increment.changes() {
+        Box::pin(changes.claim(runner, &loader, &mut select, &target)).await?;
+        if changes.is_idle() {
+            return Ok(changes.acknowledge(runner).await.err());
+        }
+    }
+    let mut rows = gather(runner, job, &loader, &mut select, &mut target, increment.window()).await?;
+    let changed = match increment.changes() {
+        Some(changes) => Box::pin(changes.changed(runner, &loader, (&mut rows.flow, &rows.outputs), &link)).await?,
+        None => None,
+    };
 
     let mapping = Mapping {
         name: job.name.clone(),
@@ -64,6 +82,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         now,
         is_incremental: increment.is_partial(),
         is_reload: job.is_forced_full,
+        changed,
         sources: job.draft.sources.iter().map(logical_name).collect(),
         ..about(job.target_schema)
     };
@@ -81,7 +100,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
     };
     let mut schedule = Schedule::new(tasks, control, scene);
 
-    let mut has_rejects = false;
+    let (mut has_rejects, mut held) = (false, None);
     let applied = async {
         savepoint(runner, &link).await?;
         schedule.run(runner, Phase::Prepare).await?;
@@ -91,7 +110,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
             has_rejects = link.has_transactions();
         }
         schedule.run(runner, Phase::Apply).await?;
-        increment.save(runner).await
+        increment.save(runner).await.map(|warning| held = warning)
     };
     if let Err(fault) = applied.await {
         let blamed = if schedule.has_sent_statement() {
@@ -112,7 +131,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
     runner.servers.close_all_but(Some(&link)).await;
     runner.commit_for_good(&link, job.target_schema, (&job.name, done), true).await?;
     let finished = schedule.finish(runner).await;
-    Ok(finished.and(increment.acknowledge(runner).await).err())
+    Ok(finished.and(increment.acknowledge(runner).await).err().or(held))
 }
 
 /// A record that could not be read has no key, so a module that removes missing rows could remove its row.

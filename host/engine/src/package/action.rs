@@ -83,6 +83,13 @@ impl Walk<'_, '_> {
                 account.errors.extend(account.warnings.extract_if(.., |fault| fault.code == BROKEN_CONSTRAINT));
                 account
             }
+            Action::Journal(_) if !engine.acts_on_world => logged(label, self.log, async |_| Account::default()).await,
+            Action::Journal(asked) => {
+                engine
+                    .run_each(engine.journal_changes(asked).await?, |table| format!("{label}/{table}"), self.log)
+                    .await
+                    .0
+            }
             Action::Reverse(schema) => {
                 if engine.acts_on_world {
                     engine.reverse(schema, None, None).await?.1.or(())?;

@@ -91,6 +91,7 @@ impl Engine<'_> {
                 let refresh = Refresh::new(&self.project.settings, name, &mut variables);
                 self.context.schema_at(&refresh.map_err(|fault| fault.at(&name.span))?.query.on)?;
             }
+            Action::Journal(asked) => _ = self.within(self.context, variables.clone()).journaled_by(&asked.tables)?,
             Action::Set(settings) => check_settings(settings, variables)?,
             Action::Increment(amounts) => {
                 for (name, _) in amounts {
@@ -150,6 +151,7 @@ fn described(action: &Action) -> String {
         Action::Set(_) | Action::Increment(_) => "sets variables".into(),
         Action::If { condition, .. } => format!("asks whether {}", condition.value),
         Action::Audit(tables) => format!("audits {}", tables.value),
+        Action::Journal(asked) => format!("{}s the journal of {}", asked.event.word(), asked.tables.value),
         Action::Reverse(schema) => format!("writes the models of {}", schema.value),
     }
 }

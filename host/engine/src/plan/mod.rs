@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use eltra_project::package::{Action, Next, Step};
 use eltra_project::plan::PlanStep;
-use eltra_project::{Diagnostic, Variables};
+use eltra_project::{Diagnostic, Object, Variables};
 use eltra_repository::SessionLog;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -17,6 +17,7 @@ use futures_util::stream::FuturesUnordered;
 use self::assembly::Assembly;
 use crate::Engine;
 use crate::account::Account;
+use crate::journal::Subscription;
 use crate::package::Walk;
 use crate::runner::cancellation;
 use crate::session::{NO_LOG, logged};
@@ -53,6 +54,34 @@ impl Engine<'_> {
         is_full: bool,
         log: &mut SessionLog<'_>,
     ) -> (Account, Variables) {
+        let mut journals = Vec::new();
+        for node in plan.nodes.iter().filter(|node| !node.is_left_out) {
+            journals.extend(Box::pin(self.subscriptions_of(&node.written.step, is_full)).await.unwrap_or_default());
+        }
+        let ((mut account, variables), later) =
+            self.with_journals(journals, async |engine| engine.run_nodes(plan, is_full, log).await).await;
+        account.warnings.extend(later);
+        (account, variables)
+    }
+
+    /// As far as they are known before the plan runs. What is wrong with the step shows when its turn comes.
+    async fn subscriptions_of(&self, step: &Step, is_full: bool) -> Option<Vec<Subscription>> {
+        let Action::Run { object, with, source: None, agent: None } = &step.action else { return None };
+        let (Object::Mapping(mapping), mut variables) = self.object(object, &self.variables).ok()? else { return None };
+        mapping.journal.as_ref()?;
+        with.iter().try_for_each(|setting| variables.apply(setting, &self.variables)).ok()?;
+        let context = self.context_with(&variables).ok()?;
+        let engine = self.within(&context, variables);
+        engine
+            .checked_jobs(object, is_full)
+            .await
+            .ok()?
+            .iter()
+            .map(|job| Subscription::of(&engine, job).ok()?)
+            .collect()
+    }
+
+    async fn run_nodes(&self, plan: &Assembly, is_full: bool, log: &mut SessionLog<'_>) -> (Account, Variables) {
         let mut cue =
             Cue { variables: self.variables.clone(), is_full, is_left_out: false, cause: None, is_once: true };
         cue.variables.start_session(log.session.id, log.session.times.started);

@@ -252,6 +252,11 @@ impl<'r, 'a> Runner<'r, 'a> {
         self.variables.get(name).map_or_else(|| self.results.get(name).cloned(), |variable| variable.value.clone())
     }
 
+    /// What a task has bound to `name`, which is then forgotten.
+    pub(crate) fn take_result(&mut self, name: &str) -> Option<Value> {
+        self.results.remove(*Task::result(name).variables().first()?)
+    }
+
     /// Returns whether the task is to be carried out.
     pub(crate) async fn start(&mut self, name: &str, sql: String) -> Result<bool> {
         (self.engine.on_progress)(Progress::Started(name));

@@ -26,13 +26,15 @@ pub(crate) struct Loader<'l> {
     pub(crate) push_filters: bool,
     /// A source of which only these files are read.
     pub(crate) consumed: Option<(Datastore, Vec<Arrival>)>,
+    /// A source that is read on this connection.
+    pub(crate) journaled: Option<(Datastore, Link)>,
     /// The views that are being read, the outermost first.
     open_views: Vec<String>,
 }
 
 impl<'l> Loader<'l> {
     pub(crate) fn new(lkm: &'l KnowledgeModule<'l>, settings: &'l [Setting]) -> Self {
-        Self { lkm, settings, push_filters: true, consumed: None, open_views: Vec::new() }
+        Self { lkm, settings, push_filters: true, consumed: None, journaled: None, open_views: Vec::new() }
     }
 }
 

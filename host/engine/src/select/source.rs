@@ -52,6 +52,8 @@ impl Source {
         let only =
             loader.consumed.as_ref().filter(|(consumed, _)| consumed.means(datastore)).map(|(_, files)| files.clone());
         let lookup = Lookup { model, only, ..Lookup::new(schema.physical.clone(), datastore.name.clone()) };
+        let journaled = loader.journaled.as_ref().filter(|(own, _)| own.means(datastore));
+        let link = journaled.map_or(link, |(_, link)| link.clone());
         let table = link.table(&lookup, datastore).await?;
         if table.columns.is_empty() {
             return Err(without_columns(datastore, &table));
@@ -79,6 +81,19 @@ impl Source {
             .for_each(|column| column.facts.remove(fact::column::NATIVE_TYPE));
         let (datastore, rows) = (datastore.clone(), table.to_sql());
         Self { datastore, link, lookup, table, relation, rows, filter: None, is_windowed: false, work_table: None }
+    }
+
+    /// What a query gives, to be [copied](Source::copy_to) as these `columns`.
+    pub(crate) fn of_rows(datastore: &Datastore, link: &Link, columns: Vec<Column>, rows: Sql) -> Self {
+        let (lookup, table) = (Lookup::new(None, datastore.name.clone()), Table { columns, ..Table::default() });
+        Self { rows, ..Self::new(datastore, link.clone(), lookup, table, link) }
+    }
+
+    /// Leaves it only the rows that meet the condition, wherever the SELECT runs.
+    pub(crate) fn narrow(&mut self, condition: Sql) {
+        let (columns, rows) = (&self.table.columns, &self.rows);
+        self.rows = sql!("(select {columns} from {rows} t where {condition})", columns, rows, condition);
+        self.table.facts.remove(fact::table::DIVISIBLE);
     }
 
     /// Gives these columns the types that all their values allow.

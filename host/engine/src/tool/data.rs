@@ -36,8 +36,7 @@ impl Host<'_> {
     pub(super) async fn tables(&self, schema: &str, mask: &str, is_work: bool) -> Result<Attributes> {
         let schema = self.engine.context.schema(&Name::unquoted(schema))?;
         let home = schema.work.clone().filter(|_| is_work).or(schema.physical.clone());
-        let mask =
-            Pattern::new(mask).map_err(|_| Diagnostic::invalid("tool", format!("`{mask}` is not a valid mask")))?;
+        let mask = pattern(mask)?;
         let list = async |runner: &mut Runner<'_, '_>| match runner.servers.of(schema, Access::Read).await? {
             link if link.runs_sql() => link.call(async |client| client.list(home.clone()).await).await,
             _ => Ok(Vec::new()),
@@ -45,6 +44,15 @@ impl Host<'_> {
         let names = self.read(list).await?.into_iter().filter(|name| mask.matches_with(name, ANY_CASE));
         let table = |name| Table { name: TableName { schema: home.clone(), name }, ..Table::default() };
         Ok(Attributes(names.map(|name| ("table".into(), table(name).into())).collect()))
+    }
+
+    /// For each of these journals, how many the subscriber has yet to load.
+    pub(super) async fn changes(&self, schema: &str, masks: &[String], subscriber: &str) -> Result<Attributes> {
+        self.refuse_if_pending()?;
+        let masks = masks.iter().map(|mask| pattern(mask)).collect::<Result<Vec<_>>>()?;
+        let lags =
+            Box::pin(self.engine.lags(self.context.schema(&Name::unquoted(schema))?, &masks, subscriber)).await?;
+        Ok(attributes!["counts" => Some(lags.iter().map(u64::to_string).collect::<Vec<_>>())])
     }
 
     /// The first so many, as text, and how many there are.
@@ -81,4 +89,8 @@ impl Host<'_> {
         let targets = Vec::from_iter(targets.collect::<std::collections::BTreeSet<_>>());
         Ok(attributes!["family" => Some(family), "since" => Some(since.to_string()), "targets" => Some(targets)])
     }
+}
+
+fn pattern(mask: &str) -> Result<Pattern> {
+    Pattern::new(mask).map_err(|_| Diagnostic::invalid("tool", format!("`{mask}` is not a valid mask")))
 }

@@ -62,6 +62,8 @@ impl<'a> ErrorTable<'a> {
             true => Sql::any([]),
             false => sql!("exists (select 1 from {rows} s where {same})", rows = self.rows, same),
         };
+        // A reject whose source is gone must not come back.
+        let is_replaced = Sql::any([is_replaced].into_iter().chain(self.mapping.is_changed()));
         if recycles {
             self.recycle(plan, &is_replaced)?;
         }

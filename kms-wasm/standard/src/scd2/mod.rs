@@ -31,7 +31,7 @@ pub(crate) fn module() -> Module {
         OptionSpec::switch("close_missing", "End the current version of each key that the SELECT does not give."),
     ];
     let (removes, reads) = (REMOVES.map(String::from).into(), vec!["effective_column".into()]);
-    Module { removes, reads, is_idempotent: true, ..module }
+    Module { removes, reads, is_idempotent: true, follows_journal: true, ..module }
         .with_options(own)
         .with_options(intake::options())
         .with_options(changes::options())
@@ -70,7 +70,7 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
         let comparison = Comparison::plan(&mut plan, mapping, &intake);
         history.refuse_odd_flags(&mapping.target).into_iter().for_each(|task| plan.apply(task));
         if let Some((removal, gave_none)) = removal {
-            let missing = comparison.missing(&mut plan, removal, gave_none)?;
+            let missing = removal.only(comparison.is_missing()).guarded(&mut plan, gave_none)?;
             plan.apply(close_missing(mapping, &history, &missing));
         }
         let versions = Versions { comparison: &comparison, history: &history };

@@ -10,7 +10,7 @@ use tonic::Streaming;
 
 use super::wire::{Joiner, Wire, cut};
 use super::{Endpoint, QUEUE};
-use crate::{Arrival, Batch, Class, Error, Lookup, Result, Server, Source, Tally};
+use crate::{Arrival, Batch, Class, Error, Log, Lookup, Result, Server, Source, Tally};
 
 /// An open connection. Dropping it rolls back; [`Client::close`] also waits for that.
 ///
@@ -141,6 +141,18 @@ impl Client {
 
     pub async fn join_snapshot(&mut self, token: String) -> Result<()> {
         self.perform(Call::JoinSnapshot(token)).await.map(drop)
+    }
+
+    pub async fn read_log(&mut self, log: Log) -> Result<String> {
+        call!(self, Call::ReadLog(log) => Answer::Names).names.pop().ok_or_else(unexpected)
+    }
+
+    pub async fn release_log(&mut self, log: Log) -> Result<()> {
+        self.perform(Call::ReleaseLog(log)).await.map(drop)
+    }
+
+    pub async fn measure_log(&mut self, log: Log) -> Result<u64> {
+        self.perform(Call::MeasureLog(log)).await
     }
 
     pub async fn read(&mut self, source: Source, columns: Vec<Column>) -> Result<Reading<'_>> {

@@ -170,6 +170,9 @@ async fn answer(
         Some(Call::Archive(table)) => connection.archive(&Lookup::decode(table)).await.map(|()| done(0))?,
         Some(Call::ShareSnapshot(_)) => Answer::Names(wire::Names { names: vec![connection.share_snapshot().await?] }),
         Some(Call::JoinSnapshot(token)) => connection.join_snapshot(&token).await.map(|()| done(0))?,
+        Some(Call::ReadLog(log)) => Answer::Names(wire::Names { names: vec![connection.read_log(&log).await?] }),
+        Some(Call::ReleaseLog(log)) => connection.release_log(&log).await.map(|()| done(0))?,
+        Some(Call::MeasureLog(log)) => done(connection.measure_log(&log).await?),
         _ => return Err(Error::unsupported("answer this call")),
     })
 }
