@@ -29,6 +29,10 @@ impl Mapping {
         self.key("watermark", format!("{source}.{}", crate::select::spelt(column)))
     }
 
+    pub fn journal(self, table: &Table) -> Self {
+        self.key("journal", table.to_string())
+    }
+
     pub fn consume(self, files: &Table) -> Self {
         self.key("consume", files.to_string())
     }

@@ -42,7 +42,7 @@ impl Bench {
         let login = format!("--no-defaults --local-infile -uroot -h127.0.0.1 -P{} target -e", server.port);
         let by_hand = |script: &str| Contender::new("by hand", &client, login.split(' ').chain([script]));
         let job = self.on_engine(&server.create_database("target")?, &OF_MARIADB, ikm, &import, by_hand)?;
-        Ok(Job { _server: Some(server), ..job })
+        Ok(Job { _server: Some(Box::new(server)), ..job })
     }
 
     fn on_engine(

@@ -114,7 +114,10 @@ impl Bench {
             self.pipe("text through a pipe", &unload, "lineitem", ""),
         ];
         contenders.extend(self.ingestr(&source, "source.lineitem", "lineitem", &[]));
-        Ok(Job { _server: Some(server), ..self.line_item_job(&self.target, "checkpoint", "lineitem", contenders)? })
+        Ok(Job {
+            _server: Some(Box::new(server)),
+            ..self.line_item_job(&self.target, "checkpoint", "lineitem", contenders)?
+        })
     }
 
     /// Loads an empty table with the rows of `like`. `settle` leaves the database with no work put off.

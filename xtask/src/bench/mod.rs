@@ -8,6 +8,7 @@ mod corners;
 mod data;
 mod engines;
 mod formats;
+mod journals;
 mod loads;
 mod peers;
 mod projects;
@@ -15,15 +16,17 @@ mod shapes;
 mod stage;
 mod steps;
 
+use std::any::Any;
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use eltra_test_servers::{MariaDb, query};
+use eltra_test_servers::query;
 
 use self::contender::{Contender, Measure};
 pub(crate) use self::data::generate;
+use self::journals::Engine;
 use self::shapes::{EVENTS, PROSE, WIDE};
 use self::stage::Bench;
 use crate::{cargo, succeed};
@@ -43,6 +46,14 @@ const JOBS: &[(&str, Prepare)] = &[
     ("SCD type 2", Bench::scd2),
     ("Merge on a key with NULLs", Bench::merge_on_nullable_key),
     ("Merge under flow control", Bench::merge_under_flow_control),
+    ("Journal: triggers on PostgreSQL", |bench| bench.follow_journal(Engine::Postgres, "triggers")),
+    ("Journal: postgres-logical", |bench| bench.follow_journal(Engine::Postgres, "postgres-logical")),
+    ("Journal: triggers on MariaDB", |bench| bench.follow_journal(Engine::MariaDb, "triggers")),
+    ("Journal: mysql-binlog", |bench| bench.follow_journal(Engine::MariaDb, "mysql-binlog")),
+    ("Journal: 10,000 commits on PostgreSQL", |bench| bench.write_under_triggers(Engine::Postgres, 10_000, 1)),
+    ("Journal: one large update on PostgreSQL", |bench| bench.write_under_triggers(Engine::Postgres, 1, 200_000)),
+    ("Journal: 10,000 commits on MariaDB", |bench| bench.write_under_triggers(Engine::MariaDb, 10_000, 1)),
+    ("Journal: one large update on MariaDB", |bench| bench.write_under_triggers(Engine::MariaDb, 1, 200_000)),
     ("Unload CSV", |bench| bench.unload(&formats::CSV)),
     ("Unload gzip CSV", |bench| bench.unload(&formats::GZIP)),
     ("Unload fixed width", |bench| bench.unload(&formats::FIXED)),
@@ -126,6 +137,8 @@ struct Job {
     database: String,
     /// Puts that back as it was, before each run.
     reset: Vec<String>,
+    /// The URL of another database, and what is done there before each run.
+    source_reset: Option<(String, String)>,
     contenders: Vec<Contender>,
     /// Where the job writes files: their folder, which is emptied before each run, and what loads them to be checked.
     output: Option<PathBuf>,
@@ -133,7 +146,7 @@ struct Job {
     /// A query of the database, and the rows that it must give after each run.
     check: (String, Vec<Vec<Option<String>>>),
     /// One that only this job needs.
-    _server: Option<MariaDb>,
+    _server: Option<Box<dyn Any>>,
     _agent: Option<console::Background>,
 }
 
@@ -174,6 +187,7 @@ impl Job {
             for (contender, runs) in self.contenders.iter().zip(&mut runs).filter(|(_, runs)| is_due(runs)) {
                 let mut reset = self.reset.iter().map(String::as_str).chain(contender.needs);
                 reset.try_for_each(|statements| query(&self.database, statements).map(drop))?;
+                self.source_reset.iter().try_for_each(|(source, statements)| query(source, statements).map(drop))?;
                 if let Some(folder) = &self.output {
                     fs::remove_dir_all(folder).ok();
                     fs::create_dir(folder)?;

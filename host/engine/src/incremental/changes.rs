@@ -4,7 +4,7 @@
 //! target's rows that have one of them and that the SELECT no longer gives.
 
 use eltra_compiler::{Origin, Output, Query};
-use eltra_plugin::{Flow, Mapping as Request};
+use eltra_plugin::{Attributes, Flow, Mapping as Request};
 use eltra_project::{Datastore, Diagnostic, Literal, Located, Mapping, Setting, Variables};
 use eltra_sql::{Assignment, Column, Sql, Table, ToSql, Value, fact, sql};
 
@@ -222,6 +222,14 @@ impl Changes {
             column => Column::new(&column.name, column.ty.widened()),
         };
         self.copy_keys(runner, loader, link, self.key().iter().zip(&self.carriers).map(roomy).collect()).await.map(Some)
+    }
+
+    /// The option `key`, where neither the mapping nor the target has one to offer.
+    pub(crate) fn implied_key(&self, job: &Job<'_>, flow: &Flow, rules: &Table) -> Attributes {
+        let is_given = |key: &[String]| key.iter().all(|name| flow.columns.iter().any(|column| column.name == *name));
+        let has_one = !job.ikm.options.names("key").is_empty() || rules.primary_key().is_some_and(is_given);
+        let key: Vec<String> = self.carriers.iter().map(|carrier| flow.columns[*carrier].name.clone()).collect();
+        Attributes::default().with("key", (!has_one).then_some(key))
     }
 
     fn key(&self) -> Vec<Column> {

@@ -66,10 +66,12 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         }
     }
     let mut rows = gather(runner, job, &loader, &mut select, &mut target, increment.window()).await?;
-    let changed = match increment.changes() {
-        Some(changes) => Box::pin(changes.changed(runner, &loader, (&mut rows.flow, &rows.outputs), &link)).await?,
-        None => None,
-    };
+    let rules = Control::rules(&target.table, target.model.as_ref(), link.technology());
+    let (mut changed, mut options) = Default::default();
+    if let Some(changes) = increment.changes() {
+        changed = Box::pin(changes.changed(runner, &loader, (&mut rows.flow, &rows.outputs), &link)).await?;
+        options = changes.implied_key(job, &rows.flow, &rules);
+    }
 
     let mapping = Mapping {
         name: job.name.clone(),
@@ -78,7 +80,8 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         target: target.table.clone(),
         target_exists: target.exists,
         target_is_open: !target.exists && target.model.is_none(),
-        rules: Control::rules(&target.table, target.model.as_ref(), link.technology()),
+        rules,
+        options,
         now,
         is_incremental: increment.is_partial(),
         is_reload: job.is_forced_full,

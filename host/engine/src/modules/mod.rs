@@ -61,7 +61,8 @@ impl<'a> KnowledgeModule<'a> {
         self.module.removes.iter().map(String::as_str).find(|option| self.options.is_on(option))
     }
 
-    /// Its tasks are for `link`, unless they say otherwise. `settings` are the mapping's, for a failure to point at.
+    /// Its tasks are for `link`, unless they say otherwise. `settings` are the mapping's, for a failure to point at. The
+    /// request's options come before its own.
     pub(crate) async fn plan(
         &self,
         runner: &mut Runner<'_, '_>,
@@ -70,7 +71,8 @@ impl<'a> KnowledgeModule<'a> {
         settings: &[Setting],
     ) -> Result<Vec<Task>> {
         let variables = if self.module.sees_variables { visible(&runner.variables) } else { Attributes::default() };
-        let mapping = Mapping { options: self.options.clone(), variables, ..mapping };
+        let options = Attributes([mapping.options.0.as_slice(), &self.options.0].concat());
+        let mapping = Mapping { options, variables, ..mapping };
         let given = self.grantee.is_installed().then(|| given_variables(&mapping));
         let (module, plugin) = (&self.module.name, &self.grantee);
         let answer = self.plugin.plan(module, mapping).await.map_err(|error| {

@@ -65,7 +65,8 @@ impl Journal<'_> {
     fn check_source(&self) -> Result<()> {
         let Table { name, facts, .. } = &self.mapping.target;
         if let Some(how) = facts.get(fact::table::CHANGES_UNSEEN) {
-            return Err(Failure::new(format!("a journal would miss changes to `{name}`: {how}")));
+            let failure = Failure::new(format!("a journal would miss changes to `{name}`: {how}"));
+            return Err(failure.with_fix("load it whole, by `merge` with `delete_missing`"));
         }
         if self.key.is_empty() {
             let failure = Failure::new(format!("a journal knows rows by their primary key, and `{name}` has none"));
