@@ -4,5 +4,8 @@ for_each = "shop.*"
 target = "dw.#TABLE"
 ikm = "merge"
 journal = "shop.#TABLE"
+
+[options]
+add_columns = true
 */
 select * from shop.#TABLE

@@ -76,6 +76,8 @@ pub struct Binding {
     /// The sources that an outer join may find no row of, or that are read twice through a common table.
     pub(crate) optional: BTreeSet<usize>,
     pub(crate) repeated: BTreeSet<usize>,
+    /// The columns that a SELECT with a GROUP BY gives, though it does not group by them.
+    pub ungrouped: BTreeSet<Origin>,
     /// By source.
     pub filters: BTreeMap<usize, Filter>,
     /// Whether it calls a function that might read tables of its own.

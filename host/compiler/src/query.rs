@@ -114,8 +114,19 @@ impl Query {
         Some(Self::parse(self.tokens.with(all), context, None)).filter(same_sources)
     }
 
-    fn outermost(&self) -> Option<&ast::Select> {
+    pub(crate) fn outermost(&self) -> Option<&ast::Select> {
         self.tree.as_ref().ok()?.body.as_select()
+    }
+
+    /// Up to its first FROM, and from there on, without its layout, its comments and the case of its words.
+    pub fn essence(&self) -> [Sql; 2] {
+        let tokens = &self.tokens.list;
+        let plain = |token: &Token| match (&token.kind, &token.fragment) {
+            (Kind::Word(word), Fragment::Code(code)) if word.quote_style.is_none() => Sql::code(code.to_lowercase()),
+            (_, fragment) => Sql::from_iter([fragment.clone()]),
+        };
+        let (results, rest) = tokens.split_at(tokens.iter().position(|token| token.is_word("from")).unwrap_or(0));
+        [results, rest].map(|part| Sql::join(" ", part.iter().map(plain)))
     }
 
     /// The variables that stand alone in it.

@@ -1,13 +1,27 @@
 //! Whether a SELECT over some rows of a source gives just what the whole would give for those rows.
 
-use eltra_project::Datastore;
+use eltra_project::{Datastore, Token};
+use eltra_sql::Fragment;
 use sqlparser::tokenizer::Token as Kind;
 
 use crate::{Binding, Query};
 
-/// With these, a row's result depends on the other rows.
-const WIDER: [&str; 11] =
-    ["connect", "cube", "fetch", "grouping", "limit", "offset", "over", "recursive", "rollup", "tablesample", "top"];
+/// With these, a row's result depends on the other rows. In each, `_` is any word or number.
+const WIDER: [[&str; 2]; 13] = [
+    [")", "over"],
+    ["connect", "by"],
+    ["cube", "("],
+    ["distinct", "on"],
+    ["fetch", "_"],
+    ["grouping", "sets"],
+    ["limit", "_"],
+    ["limit", "("],
+    ["offset", "_"],
+    ["rollup", "("],
+    ["tablesample", "_"],
+    ["with", "recursive"],
+    ["with", "rollup"],
+];
 
 impl Query {
     /// How often it names the tables that are wanted.
@@ -15,14 +29,17 @@ impl Query {
         self.mentions.iter().filter(|mention| is_wanted(&self.sources[mention.source])).count()
     }
 
-    /// How the result for one row of the source may depend on its other rows, if it may. A GROUP BY does not count, since
-    /// the caller asks for the source's key among the results.
+    /// How the result for one row of the source may depend on its other rows, if it may. The caller must also ask for
+    /// the source's key among the results, and not [ungrouped](Binding::ungrouped).
     pub fn ties_rows_of(&self, source: usize, binding: &Binding) -> Option<String> {
         if binding.optional.contains(&source) {
             return Some("it is on the optional side of an outer join".into());
         }
         if binding.repeated.contains(&source) {
             return Some("its common table is read twice".into());
+        }
+        if self.outermost().is_some_and(|select| select.top.is_some()) {
+            return Some("the SELECT has `top`".into());
         }
         let tokens = &self.tokens.list;
         let at = self.mentions.iter().find(|mention| mention.source == source)?.tokens.start;
@@ -38,11 +55,23 @@ impl Query {
                         found.truncate(found.partition_point(|(place, _)| *place < start));
                     }
                 }
-                _ if index > 0 && tokens[index - 1].kind == Kind::Period => {}
-                _ if token.is_word("on") && tokens[index - 1].is_word("distinct") => found.push((index, "distinct on")),
-                _ => found.extend(WIDER.iter().find(|word| token.is_word(word)).map(|word| (index, *word))),
+                _ => {}
             }
+            let is_here =
+                |pair: &&[&str; 2]| is(token, pair[0]) && tokens.get(index + 1).is_some_and(|next| is(next, pair[1]));
+            found.extend(WIDER.iter().find(is_here).map(|pair| (index, pair.join(" "))));
         }
-        found.first().map(|(_, word)| format!("the SELECT has `{word}`"))
+        found.first().map(|(_, words)| format!("the SELECT has `{}`", words.trim_matches(['(', ')', '_', ' '])))
+    }
+}
+
+fn is(token: &Token, wanted: &str) -> bool {
+    match (wanted, &token.kind) {
+        ("(", kind) => *kind == Kind::LParen,
+        (")", kind) => *kind == Kind::RParen,
+        // After a column of such a name comes a sign, or one of these.
+        ("_", Kind::Word(_)) => !["as", "from"].iter().any(|word| token.is_word(word)),
+        ("_", kind) => matches!(kind, Kind::Number(..)) || matches!(token.fragment, Fragment::Variable(_)),
+        (word, _) => token.is_word(word),
     }
 }

@@ -49,8 +49,8 @@ impl<'a> Removal<'a> {
 
     /// Under a journal, a parent's mapping runs before that of its children. So a row that still has some stays for now.
     pub(crate) fn hold_parents(self, plan: &mut Plan) -> Self {
-        let Mapping { target, changed, .. } = self.mapping;
-        let children = target.referenced_by.iter().filter(|key| changed.is_some() && key.other_table != target.name);
+        let Mapping { target, is_journaled, .. } = self.mapping;
+        let children = target.referenced_by.iter().filter(|key| *is_journaled && key.other_table != target.name);
         let tests = children.map(|key| {
             sql!("exists (select 1 from {child} c where {on})", child = key.other_table, on = points_at(key, "t"))
         });

@@ -27,6 +27,8 @@ pub struct Mapping {
     pub is_incremental: bool,
     /// Whether the rows are all that there are, although the target may have had some before.
     pub is_reload: bool,
+    /// Whether it follows a journal, so that the module may [hold](Mapping::HELD) rows back.
+    pub is_journaled: bool,
     /// Under a journal: the keys of the source's changed rows, named as the target has them. The flow has no other rows.
     pub changed: Option<Table>,
     /// For a CKM, what to check.
@@ -39,7 +41,7 @@ pub struct Mapping {
     pub work_schema: Option<String>,
     /// What the SELECT reads, each with its logical schema.
     pub sources: Vec<TableName>,
-    /// For a JKM: `start`, `stop` or `inspect`. The last binds [`Mapping::STATE`].
+    /// For a JKM: `start`, `stop`, `inspect`, which binds [`Mapping::STATE`], or `close`, once no journal needs its log.
     pub event: String,
     /// For a JKM: the name under which the server's log is read for all journals of the work schema.
     pub log: String,
@@ -164,6 +166,7 @@ impl Mapping {
             .with("totally-ordered", Some(self.flow.is_totally_ordered))
             .with("logical-schema", Some(self.logical_schema.as_str()))
             .with("work-schema", self.work_schema.clone())
+            .with("journaled", Some(self.is_journaled))
             .with("changed", self.changed.clone())
             .with("log", Some(self.log.as_str()))
             .with("event", Some(self.event.as_str()));
@@ -191,6 +194,7 @@ impl Mapping {
             sources: attributes.tables("source").map(|table| table.name.clone()).collect(),
             event: text("event"),
             log: text("log"),
+            is_journaled: attributes.is_on("journaled"),
             changed: attributes.table("changed").cloned(),
             variables: Attributes(variables.collect()),
             name: text("name"),

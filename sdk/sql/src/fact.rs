@@ -207,6 +207,10 @@ pub mod column {
     pub const NATIVE_FORM: &str = "native-form";
     /// The form that any technology may give its rows in, if it is asked to.
     pub const CSV_FORM: &str = "csv";
+    /// Tells it from an earlier column of the table that had its name.
+    pub const ID: &str = "id";
+    /// A native type for a copy of its values, which will still hold them once the column is widened.
+    pub const ROOMY_TYPE: &str = "roomy-type";
     /// Present where text is padded or trimmed as it is stored.
     pub const PADDED: &str = "padded";
     /// Present where the engine numbers a row that gets no value here. It may hold a statement that moves the counter

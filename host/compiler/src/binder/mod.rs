@@ -163,10 +163,25 @@ impl Binder<'_> {
         self.compute(&select.selection);
         self.compute(&select.connect_by);
         self.compute(&select.group_by);
+        self.note_ungrouped(&select.group_by);
         self.compute(&select.having);
         self.compute(&select.named_window);
         self.compute(&select.qualify);
         self.scopes.pop().unwrap_or_default()
+    }
+
+    fn note_ungrouped(&mut self, group_by: &ast::GroupByExpr) {
+        let ast::GroupByExpr::Expressions(keys, _) = group_by else { return };
+        let (results, mut grouped) = (self.scope().results.fields.clone(), Vec::new());
+        for key in keys {
+            let by_place = if let Expr::Value(place) = key { place.to_string().parse::<usize>().ok() } else { None };
+            let field = by_place.and_then(|place| results.get(place.checked_sub(1)?).cloned());
+            grouped.extend(
+                field.or_else(|| self.column(key, Use::Computed)).into_iter().flat_map(|field| field.output.origins),
+            );
+        }
+        let given = results.into_iter().flat_map(|field| field.output.origins);
+        self.binding.ungrouped.extend(given.filter(|origin| !keys.is_empty() && !grouped.contains(origin)));
     }
 
     fn select_item(&mut self, item: &SelectItem, results: &mut Shape) {

@@ -10,6 +10,9 @@ use crate::facts::{Flavour, only_if, refuse_null};
 use crate::session::Session;
 use crate::types::classify;
 
+/// The server joins by a longer text only slowly.
+const ROOMY_LENGTH: u32 = 500;
+
 const TABLES: &str = "select table_name from information_schema.tables where table_schema = ? order by 1";
 
 const KIND: &str = "select table_type = 'VIEW', coalesce(transactions = 'YES', true)
@@ -97,6 +100,12 @@ impl Session {
             match field(row, "Collation").as_str() {
                 "" => facts.set(fact::column::NATIVE_TYPE, &native),
                 collation => facts.set(fact::column::NATIVE_TYPE, format!("{native} collate {collation}")),
+            }
+            if let (Type::Text { length: Some(..ROOMY_LENGTH) }, true) = (column.ty, native.contains("char(")) {
+                facts.set(
+                    fact::column::ROOMY_TYPE,
+                    format!("varchar({ROOMY_LENGTH}) collate {}", field(row, "Collation")),
+                );
             }
             facts.flag(fact::column::COUNTER, is_counter);
             facts.flag(fact::column::HIDDEN, extra.contains("invisible"));

@@ -18,6 +18,9 @@ const ALTERED: &str = "it was altered";
 const CHANGES: [&str; 11] =
     ["alter", "delete", "drop", "insert", "load", "rename", "replace", "select", "truncate", "update", "with"];
 
+/// With these, an ALTER may have a table's name further on.
+const MORE_TABLES: [&str; 4] = ["exchange", "exists", "partition", "rename"];
+
 pub(crate) struct Keys<'k>(Vec<Pending<'k>>);
 
 struct Pending<'k> {
@@ -39,8 +42,20 @@ impl<'k> Keys<'k> {
     /// The log has no rows for it, so any journal whose table it names may have missed some.
     pub(crate) fn take_statement(&mut self, schema: &str, statement: &str) {
         let statement = statement.to_lowercase();
-        let words = words(&statement);
+        let mut words = words(&statement);
+        let is_of_schema = matches!(
+            words[..],
+            ["drop", "database" | "schema", ..] | ["create", "or", "replace", "database" | "schema", ..]
+        );
+        if words.starts_with(&["alter", "table"])
+            && self.0.iter().all(|own| own.journal.schema.chars().all(is_in_word))
+            && !words.iter().any(|word| MORE_TABLES.contains(word))
+        {
+            // The table's name may follow its schema's.
+            words.truncate(4);
+        }
         let note = match words[..] {
+            _ if is_of_schema => "its database was dropped",
             ["truncate", ..] => journal::TRUNCATED,
             ["drop", "index" | "temporary" | "trigger" | "view", ..] => return,
             ["alter" | "drop" | "rename", ..] | ["create", "or", "replace", "table", ..] => ALTERED,
@@ -52,7 +67,8 @@ impl<'k> Keys<'k> {
             if name.chars().all(is_in_word) { words.contains(&name.as_str()) } else { statement.contains(&name) }
         };
         for Pending { journal, notes, .. } in &mut self.0 {
-            if names(&journal.table) && (journal.schema == schema || names(&journal.schema)) {
+            let is_named = names(&journal.table) && (journal.schema == schema || names(&journal.schema));
+            if is_named || (is_of_schema && names(&journal.schema)) {
                 notes.insert(note);
             }
         }

@@ -32,7 +32,8 @@ const FACTS: &str = "select nspname::text,
         has_table_privilege($1, 'select') and current_setting('server_version_num')::int >= 140000,
         relkind in ('r', 'p', 'v') and has_table_privilege($1, 'select'),
         (select whole.relname::text from pg_inherits join pg_class whole on whole.oid = inhparent
-         where inhrelid = $1 and pg_class.relispartition and whole.relnamespace = pg_class.relnamespace)
+         where inhrelid = $1 and pg_class.relispartition and whole.relnamespace = pg_class.relnamespace),
+        relfilenode <> 0 and relfilenode is distinct from pg_relation_filenode($1)
     from pg_class join pg_namespace on pg_namespace.oid = relnamespace where pg_class.oid = $1";
 
 /// A column's sequence is that of its identity, or the one that its default draws from.
@@ -44,7 +45,8 @@ const COLUMNS: &str = "select attnotnull, attgenerated <> '', attidentity = 'a',
             where (refclassid, refobjid, refobjsubid, deptype) = ('pg_class'::regclass, $1, attnum, 'i')
             union all
             select refobjid from pg_attrdef join pg_depend on (classid, objid) = ('pg_attrdef'::regclass, pg_attrdef.oid)
-            where (adrelid, adnum) = ($1, attnum) and pg_get_expr(adbin, adrelid) like 'nextval(%') limit 1)
+            where (adrelid, adnum) = ($1, attnum) and pg_get_expr(adbin, adrelid) like 'nextval(%') limit 1),
+        attnum::text
     from pg_attribute where attrelid = $1 and attnum > 0 and not attisdropped order by attnum";
 
 /// The indexes that belong to no constraint. One can be rebuilt if its definition says all there is to say of it.
@@ -133,6 +135,12 @@ impl Session {
             self.query(INDEXES, &by_id),
         )?;
         name.schema = Some(facts.get(0));
+        // To this transaction it would seem empty. From here on, the prepared query's lock keeps it as it is.
+        if facts.get(8) {
+            let error =
+                Error::new(Class::Statement, format!("`{name}` was truncated or rewritten after the read began"));
+            return Err(error.with_fix("run it again"));
+        }
 
         let columns =
             statement.columns().iter().zip(&attributes).map(|(described, attribute)| column(described, attribute));
@@ -226,6 +234,7 @@ fn column(described: &tokio_postgres::Column, attribute: &Row) -> Column {
     let mut column = Column::new(described.name(), types::classify(described).0);
     column.nullable = !attribute.get::<_, bool>(0);
     let facts = &mut column.facts;
+    facts.set(fact::column::ID, attribute.get::<_, String>(7));
     facts.flag(fact::column::GENERATED, attribute.get(1));
     facts.set(fact::column::NATIVE_TYPE, attribute.get::<_, String>(3));
     facts.flag(fact::column::BUILT_IN, attribute.get(4) && !types::bends_text(described));
@@ -250,7 +259,7 @@ fn table_facts(row: &Row, attributes: &[Row]) -> Facts {
         facts.set(fact::table::ROW_ID, "ctid");
     }
     if !row.get::<_, bool>(4) {
-        facts.set(fact::table::CHANGES_UNSEEN, "its rows are in other tables, such as partitions");
+        facts.set(fact::table::CHANGES_UNSEEN, "it is a view, or its rows are in partitions or other tables");
     }
     if row.get(6) {
         facts.set(fact::table::HOLD, "lock table {table} in access share mode");

@@ -32,6 +32,7 @@ const PEEK: &str = "declare changes no scroll cursor for select data \
 const FETCH: &str = "fetch 2000 from changes";
 /// Of keys that wait to be written.
 const MOST_BYTES: usize = 4 << 20;
+const ALTERED: &str = "its key was altered";
 const POLL: Duration = Duration::from_millis(20);
 
 impl Session {
@@ -97,12 +98,29 @@ impl Session {
             let columns = Sql::join(", ", journal.key.iter().map(String::as_str).chain([journal::NOTE]).map(Sql::name));
             let copy =
                 sql!("copy {table} ({columns}) from stdin (format csv)", table, columns).render(&self.technology)?;
-            let mut sink = pin!(self.client.copy_in(&copy).await.or_error()?);
-            sink.send(bytes::Bytes::from(std::mem::take(lines))).await.or_error()?;
-            sink.finish().await.or_error()?;
+            self.control("savepoint keys").await?;
+            match self.copy_lines(&copy, std::mem::take(lines)).await {
+                // They are of an earlier table or type, and must not hold the other journals up.
+                Err(error) if error.class() == Class::Value => {
+                    self.control("rollback to savepoint keys").await?;
+                    self.copy_lines(&copy, note_line(journal, ALTERED)).await?;
+                }
+                copied => copied?,
+            }
+            self.control("release savepoint keys").await?;
         }
         Ok(())
     }
+
+    async fn copy_lines(&self, copy: &str, lines: String) -> Result<()> {
+        let mut sink = pin!(self.client.copy_in(copy).await.or_error()?);
+        sink.send(bytes::Bytes::from(lines)).await.or_error()?;
+        sink.finish().await.or_error().map(drop)
+    }
+}
+
+fn note_line(journal: &Journal, note: &str) -> String {
+    format!("{}{note}\n", ",".repeat(journal.key.len()))
 }
 
 fn position(log: &Log) -> Result<Option<PgLsn>> {
@@ -155,7 +173,7 @@ impl<'k> Keys<'k> {
 
     fn add_key(&mut self, relation: u32, row: &[Field<'_>]) {
         let Some((number, places)) = self.relations.get(&relation) else { return };
-        let Some(places) = places else { return self.add_note(relation, "its key was altered") };
+        let Some(places) = places else { return self.add_note(relation, ALTERED) };
         let key = || places.iter().map(|place| row.get(*place).copied().unwrap_or(Field::Null));
         // The old row then has it.
         if key().any(|field| field == Field::Unchanged) {
@@ -173,7 +191,7 @@ impl<'k> Keys<'k> {
 
     fn add_note(&mut self, relation: u32, note: &str) {
         if let Some((number, _)) = self.relations.get(&relation) {
-            self.lines[*number].extend([&",".repeat(self.journals[*number].key.len()), note, "\n"]);
+            self.lines[*number] += &note_line(&self.journals[*number], note);
         }
     }
 }

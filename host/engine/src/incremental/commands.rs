@@ -8,7 +8,7 @@ use super::position::{JOURNAL_START, Positions};
 use super::{Delivery, Position, Watermark, mark};
 use crate::for_each::file_of;
 use crate::job::Job;
-use crate::journal::Subscription;
+use crate::journal::{Offer, Subscription};
 use crate::load::Target;
 use crate::runner::{Mode, Runner};
 use crate::select::{Loader, Source};
@@ -79,8 +79,8 @@ impl Engine<'_> {
 }
 
 async fn amend(runner: &mut Runner<'_, '_>, job: &Job<'_>, change: &PositionChange<'_>) -> Result<usize> {
-    let journal_start = match (change, Subscription::of(runner.engine, job)?) {
-        (PositionChange::Set(text), Some(subscription)) => journal_start(runner, subscription, text).await?,
+    let offer = match (change, Subscription::of(runner.engine, job)?) {
+        (PositionChange::Set(text), Some(subscription)) => subscribe(runner, subscription, text).await?,
         _ => None,
     };
     let target = Target::lock(runner, job).await?;
@@ -94,7 +94,7 @@ async fn amend(runner: &mut Runner<'_, '_>, job: &Job<'_>, change: &PositionChan
                     (Position { read_after: mark.clone(), mark, ..fresh }, Vec::new())
                 }
                 (_, Some(source)) => Delivery::up_to(runner, source, text, fresh).await?,
-                _ => (Position { mark: journal_start, ..fresh }, Vec::new()),
+                _ => (Position { mark: Some(journal_start(offer, own.as_ref())?), ..fresh }, Vec::new()),
             };
             positions.prepare(runner).await?;
             if let Some(own) = own {
@@ -136,13 +136,24 @@ async fn checked_mark(runner: &mut Runner<'_, '_>, job: &Job<'_>, watermark: &Wa
     Ok(mark::value(Cell::Text(text), ty).ok_or_else(unlike)?.to_string())
 }
 
-/// Subscribes, so that the journal keeps all that comes after the mark.
-async fn journal_start(runner: &mut Runner<'_, '_>, subscription: Subscription, text: &str) -> Result<Option<String>> {
+/// So that the journal keeps all that it has.
+async fn subscribe(runner: &mut Runner<'_, '_>, subscription: Subscription, text: &str) -> Result<Option<Offer>> {
     if text != JOURNAL_START {
         return Err(Diagnostic::invalid(
             "position",
             format!("under a journal, the only position to set is `{JOURNAL_START}`"),
         ));
     }
-    Ok(subscription.open(runner).await?.map(|offer| offer.entry.purged.to_string()))
+    subscription.open(runner).await.map(Some)
+}
+
+/// A mapping that has a position needs nothing before that.
+fn journal_start(offer: Option<Offer>, own: Option<&Position>) -> Result<String> {
+    let first =
+        offer.map(|offer| offer.entry).filter(|entry| entry.purged == entry.first).map(|entry| entry.first.to_string());
+    let gone = Diagnostic::failed(
+        "position",
+        "other subscribers have loaded the journal's first changes, and it no longer has them",
+    );
+    own.and_then(|own| own.mark.clone()).or(first).ok_or_else(|| gone.with_fix("load it all, with `--full`"))
 }

@@ -70,7 +70,11 @@ impl Increment {
 
     /// Whether the SELECT may be given fewer rows than the source has.
     pub(crate) fn is_partial(&self) -> bool {
-        if let Self::Window(window) = self { window.is_partial() } else { self.is_full() == Some(false) }
+        match self {
+            Self::Window(window) => window.is_partial(),
+            Self::Changes(changes) => changes.is_partial(),
+            Self::All | Self::Delivery(_) => self.is_full() == Some(false),
+        }
     }
 
     pub(crate) fn window(&mut self) -> Option<&mut Window> {

@@ -3,7 +3,7 @@
 use eltra_connector::Cell;
 use eltra_plugin::{Flow, Task, definition};
 use eltra_project::{Diagnostic, Schema};
-use eltra_sql::{Column, Sql, Table, ToSql, Type, Value, sql};
+use eltra_sql::{Column, Sql, Table, ToSql, Type, Value, fact, sql};
 use serde::{Deserialize, Serialize};
 
 use super::overlap::{self, Seen, digest};
@@ -29,7 +29,7 @@ pub struct Position {
     pub target: String,
     /// The highest value so far.
     pub mark: Option<String>,
-    /// The next window starts at this value.
+    /// The next window starts at this value. Under a journal, a digest of the SELECT.
     #[serde(skip)]
     pub(super) read_from: Option<String>,
     /// And after this one, which a person set.
@@ -46,11 +46,17 @@ pub struct Position {
 pub(super) struct Digested {
     pub(super) name: String,
     r#type: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
 }
 
 impl Digested {
     pub(super) fn new(name: &str, ty: Type) -> Self {
-        Self { name: name.into(), r#type: ty.to_string() }
+        Self { name: name.into(), r#type: ty.to_string(), id: None }
+    }
+
+    pub(super) fn of(column: &Column) -> Self {
+        Self { id: column.facts.get(fact::column::ID).map(Into::into), ..Self::new(&column.name, column.ty) }
     }
 
     pub(super) fn ty(&self) -> Type {
@@ -226,14 +232,18 @@ impl Positions {
         let fault = mapping.increment().into_iter().fold(fault, |fault, (_, value)| fault.at(&value.span));
         let renamed = self.all.iter().find(|other| (&other.source, &other.target) == (&own.source, &own.target));
         let note = renamed.map(|old| format!("if it was renamed: `eltra position rename {} {name}`", old.mapping));
-        let value = match mapping.increment() {
-            Some(("consume", _)) => "FILE",
-            Some(("journal", _)) => JOURNAL_START,
-            _ => "VALUE",
+        let fix = match mapping.increment().map(|(key, _)| key) {
+            Some("journal") => format!(
+                "load all that is within its `scope` with `--full`; or, if its rows were copied after the journal started, \
+                 `eltra position set {name} {JOURNAL_START}`"
+            ),
+            key => {
+                let value = if key == Some("consume") { "FILE" } else { "VALUE" };
+                format!(
+                    "load it all again with `--full`, or say how far it is loaded: `eltra position set {name} {value}`"
+                )
+            }
         };
-        let fix = format!(
-            "load it all again with `--full`, or say how far it is loaded: `eltra position set {name} {value}`"
-        );
         note.into_iter().fold(fault, Diagnostic::with_note).with_fix(fix)
     }
 }

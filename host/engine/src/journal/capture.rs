@@ -3,7 +3,7 @@
 use eltra_connector::Lookup;
 use eltra_plugin::{Kind, Mapping, Phase, Task};
 use eltra_project::{Datastore, Diagnostic};
-use eltra_sql::{Column, Table, TableName, journal};
+use eltra_sql::{Column, Table, TableName, fact, journal};
 
 use super::CODE;
 use super::registry::{Entry, Registry};
@@ -35,6 +35,14 @@ impl<'a> Capture<'a> {
             Err(fault) if let (MISSING_TABLE, Some(name)) = (fault.code, known) => Table { name, ..Table::default() },
             found => found?,
         };
+        let is_rival =
+            |other: &&Entry| other.name() != target.name && other.table.eq_ignore_ascii_case(&target.name.name);
+        if let Some(rival) = registry.entries.iter().find(is_rival) {
+            let fault =
+                format!("the journal of `{}` would have the same name as that of `{}`", target.name, rival.name());
+            return Err(Diagnostic::failed(CODE, fault)
+                .with_fix("reach it by a logical schema with a `work_schema` of its own"));
+        }
         let model = engine.model_of(schema, &source.name, &runner.variables)?;
         let request = Mapping {
             name: source.to_string(),
@@ -51,6 +59,29 @@ impl<'a> Capture<'a> {
 
     pub(super) fn journal(&self) -> &Table {
         &self.request.kept[0]
+    }
+
+    /// That of a new journal.
+    pub(super) fn entry(&self) -> Entry {
+        let TableName { schema, name: table } = self.request.target.name.clone();
+        // So no position in an earlier journal of the table is one in this.
+        let first = chrono::Utc::now().timestamp_micros().unsigned_abs();
+        let (jkm, key) = (self.jkm.module.name.clone(), self.key().iter().map(|column| column.name.clone()).collect());
+        Entry {
+            schema: schema.unwrap_or_default(),
+            table,
+            jkm,
+            key,
+            first,
+            mark: first,
+            purged: first,
+            ..Entry::default()
+        }
+    }
+
+    /// How the table can change with no trace, so that each load must compare all of it.
+    pub(super) fn blindness(&self) -> Option<&str> {
+        self.request.target.facts.get(fact::table::CHANGES_UNSEEN)
     }
 
     /// Why the journal may have missed changes, if it may.
@@ -75,28 +106,15 @@ impl<'a> Capture<'a> {
         registry: &mut Registry<'_>,
         old: Option<Entry>,
     ) -> Result<(Option<Entry>, Vec<Task>)> {
-        let TableName { schema, name: table } = self.request.target.name.clone();
-        let schema = schema.unwrap_or_default();
-        if let Some(rival) = registry.entries.iter().find(|other| other.table == table && other.schema != schema) {
-            let fault = format!("`{}` is the journal of `{}`", self.journal().name, rival.name());
-            return Err(
-                Diagnostic::failed(CODE, fault).with_fix("give each of the two schemas a `work_schema` of its own")
-            );
-        }
+        let fresh = self.entry();
         let later = self.run(runner, registry, "start").await?;
-        self.request.kept = vec![registry.journal_of(runner, &table).await?];
+        self.request.kept = vec![registry.journal_of(runner, &fresh.table).await?];
         if !self.is_readable() {
             return Ok((None, later));
         }
-        // So no position in an earlier journal of the table is one in this.
-        let first = chrono::Utc::now().timestamp_micros().unsigned_abs();
-        let entry = Entry {
-            jkm: self.jkm.module.name.clone(),
-            key: self.key().iter().map(|column| column.name.clone()).collect(),
-            state: self.state(runner, registry).await?,
-            ..old.unwrap_or(Entry { schema, table, mark: first, purged: first, ..Entry::default() })
-        };
-        if !entry.subscribers.is_empty() {
+        let (is_again, Entry { jkm, key, .. }) = (old.is_some(), fresh.clone());
+        let entry = Entry { jkm, key, state: self.state(runner, registry).await?, ..old.unwrap_or(fresh) };
+        if is_again {
             registry.note(runner, &entry, "it had to be started again").await?;
         }
         registry.save(runner, &entry).await?;
@@ -104,11 +122,13 @@ impl<'a> Capture<'a> {
     }
 
     /// Gives the tasks for after the commit.
-    pub(super) async fn stop(&self, runner: &mut Runner<'_, '_>, registry: &mut Registry<'_>) -> Result<Vec<Task>> {
+    pub(super) async fn stop(&mut self, runner: &mut Runner<'_, '_>, registry: &mut Registry<'_>) -> Result<Vec<Task>> {
+        self.request.kept = vec![registry.journal_of(runner, &self.request.target.name.name).await?];
         let later = self.run(runner, registry, "stop").await?;
         let Ok(entry) = registry.find(&self.source) else { return Ok(later) };
         // Before the commit, since a reader that nothing lists would hold the log back for ever.
         if self.jkm.module.reads_log && registry.entries.iter().filter(|other| other.jkm == entry.jkm).count() == 1 {
+            self.run(runner, registry, "close").await?;
             registry.close_log().await?;
         }
         registry.remove(runner, &entry).await.map(|()| later)
@@ -145,6 +165,7 @@ impl<'a> Capture<'a> {
             self.run(runner, registry, "inspect").await?;
         }
         let key = self.key().into_iter().map(|column| format!("{} {}", column.name, column.ty));
+        let key = key.chain(self.blindness().map(|_| "blind".into()));
         Ok(key.chain(runner.take_result(Mapping::STATE).map(|state| state.to_string())).collect::<Vec<_>>().join(", "))
     }
 }

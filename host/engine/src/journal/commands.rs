@@ -8,11 +8,12 @@ use glob::Pattern;
 
 use super::CODE;
 use super::capture::Capture;
-use super::registry::Registry;
+use super::registry::{Entry, Registry};
 use crate::for_each::ANY_CASE;
 use crate::runner::{Mode, Runner};
 use crate::session::Step;
 use crate::{Engine, Report, Result};
+use eltra_plugin::{Kind, Task};
 
 pub(crate) struct Change<'a> {
     name: String,
@@ -29,7 +30,10 @@ impl<'a> Engine<'a> {
     }
 
     pub(crate) async fn journal_changes<'c>(&'c self, asked: &'c JournalChange) -> Result<Vec<Change<'c>>> {
-        let JournalChange { tables, event, .. } = asked;
+        let JournalChange { tables, event, jkm, .. } = asked;
+        if let Some(jkm) = jkm {
+            self.plugins.module(Kind::Jkm, jkm).await?;
+        }
         let change = |source: Datastore| Change { name: source.to_string(), asked, source, variables: &self.variables };
         if !is_pattern(tables) {
             let source = Datastore::parse(tables, &self.variables)?;
@@ -99,34 +103,67 @@ impl Step for Change<'_> {
         };
         let known = found.as_ref().ok().filter(|_| *event == JournalEvent::Stop).map(|entry| entry.name());
         let mut capture = Capture::of(runner, registry, (source, known), jkm).await?;
-        let later = match (event, found.clone().ok()) {
-            (JournalEvent::Stop, _) => capture.stop(runner, registry).await?,
-            (_, Some(entry)) if capture.damage(runner, registry, &entry).await?.is_none() => Vec::new(),
-            (_, old) => capture.start(runner, registry, old).await?.1,
-        };
-        if *event == JournalEvent::Start && capture.jkm.module.reads_log {
-            registry.commit(runner).await?;
-            // A server that cannot give its log is left as it was.
-            if let Err(fault) = registry.collect(runner, jkm, true).await {
-                if found.is_err() && capture.stop(runner, registry).await.is_ok() {
-                    runner.commit(&registry.link).await.ok();
-                }
-                return Err(fault);
+        let (later, warning) = match event {
+            JournalEvent::Stop => (capture.stop(runner, registry).await?, None),
+            // A pattern may well match a view.
+            JournalEvent::Start if is_pattern(&self.asked.tables) && capture.entry().key.is_empty() => {
+                return Ok(Some(Diagnostic::failed(
+                    CODE,
+                    format!("`{source}` has no primary key, and gets no journal"),
+                )));
             }
-        }
+            JournalEvent::Start => match self.start(runner, registry, &mut capture, found.clone().ok()).await {
+                Ok(started) => started,
+                // Where DDL commits, and once the log is asked for, no rollback would take it away.
+                Err(fault) => {
+                    if found.is_err() && capture.stop(runner, registry).await.is_ok() {
+                        runner.commit(&registry.link).await.ok();
+                    }
+                    return Err(fault);
+                }
+            },
+        };
         runner.commit(&registry.link).await?;
         let finished = async {
             runner.commit_elsewhere().await?;
             capture.run_tasks(runner, registry, &later).await
         };
-        Ok(finished.await.err())
+        Ok(finished.await.err().or(warning))
     }
 }
 
 impl Change<'_> {
+    /// Gives the tasks for after the commit, and a warning.
+    async fn start(
+        &self,
+        runner: &mut Runner<'_, '_>,
+        registry: &mut Registry<'_>,
+        capture: &mut Capture<'_>,
+        old: Option<Entry>,
+    ) -> Result<(Vec<Task>, Option<Diagnostic>)> {
+        let started = match &old {
+            Some(entry) if capture.damage(runner, registry, entry).await?.is_none() => (Vec::new(), None),
+            _ => {
+                let slow =
+                    capture.blindness().map(|how| format!("each load will compare all of `{}`: {how}", self.source));
+                (capture.start(runner, registry, old).await?.1, slow.map(|slow| Diagnostic::failed(CODE, slow)))
+            }
+        };
+        if capture.jkm.module.reads_log {
+            registry.commit(runner).await?;
+            registry.collect(runner, &capture.jkm.module.name, true).await?;
+        }
+        Ok(started)
+    }
+
     async fn unsubscribe(&self, runner: &mut Runner<'_, '_>, registry: &mut Registry<'_>, name: &str) -> Result<()> {
         let mut entry = registry.find(&self.source)?;
-        if entry.subscribers.extract_if(.., |subscriber| subscriber.is_called(name)).count() == 0 {
+        if entry
+            .subscribers
+            .extract_if(.., |subscriber| subscriber.is_called(name) || subscriber.target == name)
+            .count()
+            == 0
+        {
             let unknown = Diagnostic::failed(CODE, format!("`{}` has no subscriber `{name}`", self.source));
             return Err(unknown.suggesting(name, entry.subscribers.iter().map(|subscriber| &subscriber.name)));
         }

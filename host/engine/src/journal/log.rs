@@ -1,6 +1,8 @@
 //! Has the connector move keys from the server's log into the journals. One read serves all tables and subscribers, and the
 //! server need keep no log for a slow one.
 
+use std::collections::HashSet;
+
 use eltra_connector::{Client, Journal, Log};
 
 use super::registry::{Entry, Registry};
@@ -19,6 +21,11 @@ impl Registry<'_> {
     ) -> Result<Option<String>> {
         (runner.engine.on_progress)(Progress::Started("Read the log"));
         let mut log = self.log(jkm);
+        // A journal that was dropped must not hold the others up.
+        let home = self.journal_name("").schema;
+        let present: HashSet<String> =
+            self.link.call(async |client| client.list(home).await).await?.into_iter().collect();
+        log.journals.retain(|journal| present.contains(&journal.journal_table));
         let (position, loss) = match self.read_log(&log).await {
             Err(lost) if lost.code == MISSING_TABLE && !may_restart => return Ok(Some(lost.message.clone())),
             Err(lost) if lost.code == MISSING_TABLE => {
@@ -27,7 +34,8 @@ impl Registry<'_> {
             }
             read => (read?, "its log was not being read".into()),
         };
-        for entry in self.entries_of(jkm).filter(|entry| log.position.is_none() && !entry.subscribers.is_empty()) {
+        let is_first = |entry: &Entry| !self.logs.contains_key(jkm) && entry.subscribers.is_empty();
+        for entry in self.entries_of(jkm).filter(|entry| log.position.is_none() && !is_first(entry)) {
             self.note(runner, entry, &loss).await?;
         }
         self.save_log(runner, jkm, position).await?;

@@ -32,7 +32,8 @@ pub(crate) struct Entry {
     pub(crate) key: Vec<String>,
     /// As its JKM found it at the start.
     pub(super) state: String,
-    /// The last window, and the last whose keys are gone.
+    /// The window before all others, the last, and the last whose keys are gone.
+    pub(crate) first: u64,
     pub(crate) mark: u64,
     pub(crate) purged: u64,
     pub(super) subscribers: Vec<Subscriber>,

@@ -26,6 +26,8 @@ pub struct JournalStatus {
     pub log_bytes: Option<u64>,
     /// Why it has missed changes.
     pub gap: Option<String>,
+    /// Whether it cannot tell what has changed, so that each load compares the whole table.
+    pub blind: bool,
     pub subscribers: Vec<SubscriberStatus>,
 }
 
@@ -55,15 +57,21 @@ impl Engine<'_> {
         };
         let (schema, pattern) =
             self.journaled_by(&Located { value: tables.into(), span: Span::of_command_line(tables) })?;
-        self.survey(schema, &[pattern], "").await
+        let found = self.survey(schema, &[pattern], "").await?;
+        if found.is_empty() {
+            Err(Diagnostic::failed(CODE, format!("no journal matches `{tables}`")))
+        } else {
+            Ok(found)
+        }
     }
 
     /// For each of these journals that the subscriber has: the changes that it has yet to load.
     pub(crate) async fn lags(&self, schema: &Schema, tables: &[Pattern], subscriber: &str) -> Result<Vec<u64>> {
         let mut lags = Vec::new();
-        for JournalStatus { gap, subscribers, .. } in self.survey(schema, tables, subscriber).await? {
-            // The load is to find the gap, so that counts as a change.
-            let own = subscribers.iter().filter(|own| own.is_wanted).map(|own| own.lag.max(gap.is_some().into()));
+        for JournalStatus { gap, blind, subscribers, .. } in self.survey(schema, tables, subscriber).await? {
+            // Only a load can tell what lies behind either, so each counts as a change.
+            let own =
+                subscribers.iter().filter(|own| own.is_wanted).map(|own| own.lag.max((gap.is_some() || blind).into()));
             lags.extend(own.max());
         }
         let unknown = Diagnostic::failed(CODE, format!("`{subscriber}` subscribes to none of those journals"));
@@ -112,8 +120,11 @@ async fn status(
 ) -> Result<JournalStatus> {
     let asked = Located { value: entry.table.clone(), span: Span::of_command_line(&entry.table) };
     let source = datastore(registry.schema, &entry.table, &asked);
+    let mut blind = false;
     let inspected = async {
-        Capture::of(runner, registry, (&source, None), &entry.jkm).await?.damage(runner, registry, entry).await
+        let capture = Capture::of(runner, registry, (&source, None), &entry.jkm).await?;
+        blind = capture.blindness().is_some();
+        capture.damage(runner, registry, entry).await
     };
     let gap = match inspected.await {
         Err(fault) if FATAL.contains(&fault.code) || fault.code == "statement" => return Err(fault),
@@ -127,7 +138,15 @@ async fn status(
         subscribers.push(SubscriberStatus { name, target, lag, saved, gap, is_wanted: own.is_called(wanted) });
     }
     let changes = entry.backlog(runner, &registry.link, &journal, 0).await?.0;
-    Ok(JournalStatus { table: source.to_string(), jkm: entry.jkm.clone(), changes, log_bytes: None, gap, subscribers })
+    Ok(JournalStatus {
+        table: source.to_string(),
+        jkm: entry.jkm.clone(),
+        changes,
+        log_bytes: None,
+        gap,
+        blind,
+        subscribers,
+    })
 }
 
 impl Entry {

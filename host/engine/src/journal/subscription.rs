@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use eltra_plugin::{Mapping, Task, definition};
-use eltra_project::{Datastore, Diagnostic, Schema};
+use eltra_project::{DEFAULT_JKM, Datastore, Diagnostic, Schema};
 use eltra_sql::{Column, Sql, Table, Type, Value, fact, journal, sql};
 
 use super::capture::Capture;
@@ -37,15 +37,16 @@ pub(crate) struct Offer {
     pub(crate) entry: Entry,
     pub(crate) journal: Table,
     pub(crate) reads_log: bool,
+    /// False in a simulation or a test.
+    pub(crate) is_open: bool,
+    /// Whether the journal cannot tell what has changed.
+    pub(crate) is_blind: bool,
     pub(super) set: Option<Rc<Set>>,
 }
 
 impl Subscription {
-    /// A test has scratch tables, and reads them whole.
     pub(crate) fn of(engine: &Engine<'_>, job: &Job<'_>) -> Result<Option<Self>> {
-        let Some(source) = job.journaled.clone().filter(|_| engine.project.rehearsal.is_none()) else {
-            return Ok(None);
-        };
+        let Some(source) = job.journaled.clone() else { return Ok(None) };
         let schema = engine.schema_of(&source)?.clone();
         let name = job.mapping.subscriber.as_ref().unwrap_or(&job.name).clone();
         let (from, target) = (engine.place_of(&source, None)?, engine.place_of(&job.target, None)?);
@@ -57,24 +58,31 @@ impl Subscription {
         (&self.from, &self.target, &self.name) == (&other.from, &other.target, &other.name)
     }
 
-    /// Before the target is locked. A simulation does without a journal that is yet to be started.
-    pub(crate) async fn open(self, runner: &mut Runner<'_, '_>) -> Result<Option<Offer>> {
+    /// Before the target is locked.
+    pub(crate) async fn open(self, runner: &mut Runner<'_, '_>) -> Result<Offer> {
         let engine = runner.engine;
-        if runner.is_simulation() {
-            let look = async |runner: &mut Runner<'_, '_>| {
-                let registry = Registry::open(runner, &self.schema).await?;
-                let Ok(entry) = registry.find(&self.source) else { return Ok(None) };
-                let journal = registry.journal_of(runner, &entry.table).await?;
-                Ok(Some(Offer { subscription: self.clone(), entry, journal, reads_log: false, set: None }))
-            };
-            return Runner::new(engine, runner.variables.clone(), Mode::Query).supervise(look).await;
+        if runner.is_simulation() || engine.project.rehearsal.is_some() {
+            return Runner::new(engine, runner.variables.clone(), Mode::Query)
+                .supervise(async |runner| self.look(runner).await)
+                .await;
         }
         if let Some(set) = engine.within.journals.last()
             && let Some(offer) = set.offer(engine, &self).await?
         {
-            return Ok(Some(offer));
+            return Ok(offer);
         }
-        open_all(engine, &[self]).await?.pop().transpose()
+        open_all(engine, &[self]).await?.swap_remove(0)
+    }
+
+    /// For a simulation or a test, which opens no window, and reads the whole table where there is no journal.
+    async fn look(&self, runner: &mut Runner<'_, '_>) -> Result<Offer> {
+        let registry = Registry::open(runner, &self.schema).await?;
+        let entry = registry.find(&self.source).ok();
+        let jkm = entry.as_ref().map_or(DEFAULT_JKM, |entry| &entry.jkm);
+        let capture = Capture::of(runner, &registry, (&self.source, None), jkm).await?;
+        let is_missing = entry.is_none();
+        let offer = self.offer(&capture, entry.unwrap_or_else(|| capture.entry()));
+        Ok(Offer { is_open: false, is_blind: offer.is_blind || is_missing, ..offer })
     }
 
     async fn prepare(&self, runner: &mut Runner<'_, '_>, registry: &mut Registry<'_>) -> Result<Offer> {
@@ -89,8 +97,20 @@ impl Subscription {
             capture.run_tasks(runner, registry, &later).await?;
             entry = restarted.ok_or_else(|| gap(&self.source, why))?;
         }
+        Ok(self.offer(&capture, entry))
+    }
+
+    fn offer(&self, capture: &Capture<'_>, entry: Entry) -> Offer {
         let (journal, reads_log) = (capture.journal().clone(), capture.jkm.module.reads_log);
-        Ok(Offer { subscription: self.clone(), entry, journal, reads_log, set: None })
+        Offer {
+            subscription: self.clone(),
+            entry,
+            journal,
+            reads_log,
+            is_open: true,
+            is_blind: capture.blindness().is_some(),
+            set: None,
+        }
     }
 
     fn subscriber<'e>(&self, entry: &'e mut Entry) -> Option<&'e mut Subscriber> {

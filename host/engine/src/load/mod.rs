@@ -20,7 +20,7 @@ use self::gather::{gather, open_select};
 pub(crate) use self::target::Target;
 use crate::Result;
 use crate::control::{Control, Schedule};
-use crate::incremental::Increment;
+use crate::incremental::{Changes, Increment};
 use crate::job::Job;
 use crate::journal::Subscription;
 use crate::modules::refusal;
@@ -34,7 +34,7 @@ pub(crate) const HAS_ROWS: &str = "has-rows";
 /// Returns what went wrong after the commit, which leaves the load done.
 pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Result<Option<Diagnostic>> {
     let offer = match Subscription::of(runner.engine, job)? {
-        Some(subscription) => Box::pin(subscription.open(runner)).await?,
+        Some(subscription) => Some(Box::pin(subscription.open(runner)).await?),
         None => None,
     };
     let mut target = Target::lock(runner, job).await?;
@@ -52,7 +52,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         None => job.is_forced_full || (depends_on_full(job) && target.is_empty(runner).await?),
     };
     runner.variables.set_full(is_full);
-    increment.changes().into_iter().try_for_each(|changes| changes.imply_removal(runner.engine, job))?;
+    increment.changes().into_iter().for_each(|changes| changes.imply_removal(job));
     job.resolve_options(&runner.variables, link.syntax(), is_full)?;
     let (job, settings) = (&*job, &job.settings);
     let mut loader = Loader::new(&job.lkm, settings);
@@ -70,7 +70,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
     let (mut changed, mut options) = Default::default();
     if let Some(changes) = increment.changes() {
         changed = Box::pin(changes.changed(runner, &loader, (&mut rows.flow, &rows.outputs), &link)).await?;
-        options = changes.implied_key(job, &rows.flow, &rules);
+        options = changes.imply_key(runner.engine, job, &rows.flow, &rules)?;
     }
 
     let mapping = Mapping {
@@ -85,6 +85,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         now,
         is_incremental: increment.is_partial(),
         is_reload: job.is_forced_full,
+        is_journaled: job.journaled.is_some(),
         changed,
         sources: job.draft.sources.iter().map(logical_name).collect(),
         ..about(job.target_schema)
@@ -124,7 +125,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         if has_rejects {
             runner.keep_rejects(&link).await;
         }
-        return Err(blamed.unwrap_or(fault));
+        return Err(Changes::explain(runner, blamed.unwrap_or(fault)));
     }
     let warning = (runner.counts.errors > 0).then(|| runner.findings());
     // To load it twice would do no harm.

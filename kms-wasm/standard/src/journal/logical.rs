@@ -10,6 +10,10 @@ pub(crate) fn module() -> Module {
 }
 
 pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
+    if mapping.event == "close" {
+        let drop = sql!("drop publication if exists {name}", name = Sql::name(&mapping.log));
+        return Ok(Plan { tasks: vec![Task::execute("Drop the publication", drop)] });
+    }
     super::plan(mapping, &Publication { name: &mapping.log })
 }
 
@@ -27,6 +31,11 @@ impl Capture for Publication<'_> {
             sql!("select setting as wal_level from pg_settings where name = 'wal_level' and setting <> 'logical'"),
             level.with_fix("set that and restart it, or use `--jkm triggers`"),
         ));
+        let is_missing = sql!("select 1 as found where not exists ({own})", own = self.id());
+        plan.apply(Task::execute("Create the publication", sql!("create publication {name}", name)).when(is_missing));
+        if !journal.is_of_use() {
+            return Ok(());
+        }
         // Once published, such a table would refuse every update.
         let unknown = Failure::new(format!("the log would not tell which row of `{}` has changed", table.name));
         plan.prepare(Task::assert_none(
@@ -38,8 +47,6 @@ impl Capture for Publication<'_> {
             ),
             unknown.with_fix("give it a primary key that is not deferrable, or `replica identity full`"),
         ));
-        let is_missing = sql!("select 1 as found where not exists ({own})", own = self.id());
-        plan.apply(Task::execute("Create the publication", sql!("create publication {name}", name)).when(is_missing));
         let add = sql!("alter publication {name} add table only {table}", name, table);
         plan.apply(Task::execute("Publish the table", add));
         Ok(())
@@ -52,11 +59,6 @@ impl Capture for Publication<'_> {
         let (name, table) = (Sql::name(self.name), &journal.mapping.target);
         let remove = sql!("alter publication {name} drop table only {table}", name, table);
         plan.apply(Task::execute("Unpublish the table", remove).when(self.membership(journal)));
-        if journal.mapping.event == "stop" {
-            let is_empty =
-                sql!("{own} and not exists (select from pg_publication_rel where prpubid = p.oid)", own = self.id());
-            plan.apply(Task::execute("Drop the publication", sql!("drop publication {name}", name)).when(is_empty));
-        }
     }
 
     /// The log knows a table by the name that it had at the time. To rename it rewrites its row type.

@@ -37,11 +37,19 @@ fn plan(mapping: &Mapping, capture: &dyn Capture) -> Result<Plan> {
     let table = mapping.kept.first().ok_or_else(|| Failure::new("the journal has no name"))?;
     let key = rules.primary_key().unwrap_or_default().iter().filter_map(|name| target.column(name).cloned());
     let journal = Journal { mapping, table, key: key.collect() };
-    if mapping.event != "stop" {
-        journal.check_source()?;
+    if mapping.event == "close" {
+        return Ok(plan);
+    }
+    if mapping.event != "stop" && journal.key.is_empty() {
+        let failure =
+            Failure::new(format!("a journal knows rows by their primary key, and `{}` has none", target.name));
+        return Err(failure.with_fix("give it one, in the database or in a model"));
     }
     if mapping.event == "inspect" {
-        let state = capture.state(&journal).map(|query| Task::query("Inspect the journal", query));
+        let state = capture
+            .state(&journal)
+            .filter(|_| journal.is_of_use())
+            .map(|query| Task::query("Inspect the journal", query));
         state.into_iter().for_each(|state| plan.apply(state.bind(Mapping::STATE)));
         return Ok(plan);
     }
@@ -62,17 +70,9 @@ fn plan(mapping: &Mapping, capture: &dyn Capture) -> Result<Plan> {
 }
 
 impl Journal<'_> {
-    fn check_source(&self) -> Result<()> {
-        let Table { name, facts, .. } = &self.mapping.target;
-        if let Some(how) = facts.get(fact::table::CHANGES_UNSEEN) {
-            let failure = Failure::new(format!("a journal would miss changes to `{name}`: {how}"));
-            return Err(failure.with_fix("load it whole, by `merge` with `delete_missing`"));
-        }
-        if self.key.is_empty() {
-            let failure = Failure::new(format!("a journal knows rows by their primary key, and `{name}` has none"));
-            return Err(failure.with_fix("give it one, in the database or in a model"));
-        }
-        Ok(())
+    /// If not, it stays empty, and the host has each load compare the whole table.
+    fn is_of_use(&self) -> bool {
+        !self.mapping.target.facts.has(fact::table::CHANGES_UNSEEN)
     }
 
     fn create(&self) -> Task {
@@ -104,10 +104,14 @@ impl Journal<'_> {
 
 /// So that the source's writers do not fail once its key is widened.
 fn roomy(technology: &Technology, column: &Column) -> Column {
-    let keeps_type = technology.facts.has(fact::KEY_TEXT_TYPE) || column.facts.has(fact::column::PADDED);
-    if column.ty.is_integer() || (column.ty.is_text() && !keeps_type) {
-        return Column::new(&column.name, column.ty.widened());
+    let Column { name, ty, facts, .. } = column;
+    let keeps_type = technology.facts.has(fact::KEY_TEXT_TYPE)
+        || facts.has(fact::column::PADDED)
+        || matches!(ty, Type::Other | Type::Json | Type::Real);
+    if ty.is_integer() || !keeps_type {
+        return Column::new(name, ty.widened());
     }
-    let native = column.facts.get(fact::column::NATIVE_TYPE).map(|native| (fact::column::NATIVE_TYPE, native));
+    let native = facts.get(fact::column::ROOMY_TYPE).or(facts.get(fact::column::NATIVE_TYPE));
+    let native = native.map(|native| (fact::column::NATIVE_TYPE, native));
     Column { facts: native.into_iter().collect(), ..Column::new(&column.name, column.ty) }
 }

@@ -29,7 +29,7 @@ struct Trigger {
 
 impl Capture for Triggers {
     fn start(&self, plan: &mut Plan, journal: &Journal<'_>) -> Result<()> {
-        for trigger in triggers(journal) {
+        for trigger in triggers(journal).into_iter().filter(|_| journal.is_of_use()) {
             for (_, template) in journal.mapping.technology.facts.under(fact::CREATE_TRIGGER) {
                 plan.apply(Task::execute("Create trigger", trigger.fill(template, journal)?));
             }

@@ -3,22 +3,24 @@
 //! The SELECT sees only these rows of its source, as they are now. The module is also given the keys, and removes the
 //! target's rows that have one of them and that the SELECT no longer gives.
 
-use eltra_compiler::{Origin, Output, Query};
-use eltra_plugin::{Attributes, Flow, Mapping as Request};
-use eltra_project::{Datastore, Diagnostic, Literal, Located, Mapping, Setting, Variables};
-use eltra_sql::{Assignment, Column, Sql, Table, ToSql, Value, fact, sql};
+mod options;
 
+use eltra_compiler::{Origin, Output, Query};
+use eltra_plugin::{Flow, Mapping as Request};
+use eltra_project::{Datastore, Diagnostic, Mapping, Variables};
+use eltra_sql::{Assignment, Column, Sql, Table, Technology, ToSql, Value, fact, sql};
+
+use super::digest;
 use super::position::{Digested, Start};
+use crate::Result;
 use crate::job::Job;
 use crate::journal::{Entry, Offer, Registry, gap};
 use crate::load::Target;
 use crate::modules::KnowledgeModule;
-use crate::runner::Runner;
+use crate::runner::{Runner, unrenderable};
 use crate::select::{Loader, Select, Source};
-use crate::servers::{Access, Link};
-use crate::{Engine, Result};
-
-const ALLOW_EMPTY: &str = "allow_empty";
+use crate::servers::{Access, BROKEN_CONSTRAINT, Link};
+use eltra_connector::Cell;
 
 pub(crate) struct Changes {
     offer: Offer,
@@ -69,7 +71,7 @@ impl Changes {
         offer: Offer,
     ) -> Result<Self> {
         let mut start = Start::find(runner, job, target).await?;
-        start.unplaced.take().map_or(Ok(()), Err)?;
+        start.unplaced.take().filter(|_| runner.engine.project.rehearsal.is_none()).map_or(Ok(()), Err)?;
         let (link, schema, source) =
             (offer.link(runner).await?, &offer.subscription.schema, &offer.subscription.source);
         // A log's last keys reach the journal after a set's moment.
@@ -77,7 +79,9 @@ impl Changes {
         let since =
             (!start.is_full).then(|| start.position.mark.as_ref().and_then(|mark| mark.parse().ok()).unwrap_or(0));
         let mut is_idle = false;
-        if let Some(since) = since {
+        if let (Some(since), true) = (since, offer.is_blind) {
+            is_idle = since >= offer.entry.mark;
+        } else if let Some(since) = since {
             let entry = Registry::reread(runner, &journal_link, schema, &offer.entry).await?;
             if !entry.is_some_and(|entry| (entry.purged..=entry.mark).contains(&since)) {
                 return Err(gap(source, "it does not reach back to this target's position"));
@@ -92,12 +96,17 @@ impl Changes {
             journal = offer.journal,
             is_new = Entry::is_after(since.unwrap_or(0))
         );
-        let is_idle = is_idle && !runner.is_simulation();
+        let is_idle = is_idle && offer.is_open;
         Ok(Self { offer, start, since, is_idle, link, keys: (journal_link, rows), carriers: Vec::new() })
     }
 
     pub(crate) fn is_full(&self) -> bool {
         self.since.is_none()
+    }
+
+    /// Whether the SELECT is given only the changed rows.
+    pub(crate) fn is_partial(&self) -> bool {
+        !self.is_full() && !self.offer.is_blind
     }
 
     pub(crate) fn is_idle(&self) -> bool {
@@ -107,40 +116,6 @@ impl Changes {
     /// The source, and the connection to read it on.
     pub(crate) fn reader(&self) -> (Datastore, Link) {
         (self.offer.subscription.source.clone(), self.link.clone())
-    }
-
-    /// Turns the module's removal on, unless the mapping says otherwise.
-    pub(crate) fn imply_removal(&self, engine: &Engine<'_>, job: &mut Job<'_>) -> Result<()> {
-        let (Some(option), span) = (job.ikm.module.removes.first(), &self.offer.subscription.source.span) else {
-            return Ok(());
-        };
-        let is_said =
-            |name: &str| job.mapping.options.iter().chain(&job.mapping.full_options).any(|own| own.name.value == name);
-        if job.is_forced_full
-            && !is_said(option)
-            && !is_said("scope")
-            && let Some(other) = self.other_writer(engine, job)
-        {
-            let fault = format!("`{other}` also loads `{}`, and a full load would remove its rows", job.target);
-            let fix = format!("set a `scope`, or under `[full_options]` set `{option}` to true or false");
-            return Err(Diagnostic::failed("journal", fault).at(span).with_fix(fix));
-        }
-        let is_declared = |name: &&str| job.ikm.module.options.iter().any(|own| own.name == *name);
-        let implied = [option, ALLOW_EMPTY].into_iter().filter(is_declared).map(|name| Setting {
-            name: Located { value: name.into(), span: span.clone() },
-            value: Located { value: Literal::Value(Value::Boolean(true)), span: span.clone() },
-        });
-        job.settings.splice(0..0, implied.collect::<Vec<_>>());
-        Ok(())
-    }
-
-    fn other_writer(&self, engine: &Engine<'_>, job: &Job<'_>) -> Option<String> {
-        let target_of = |name: &str| Datastore::parse(&engine.project.mapping(name).ok()?.target?, &job.variables).ok();
-        let is_other =
-            |name: &&str| *name != job.mapping.name && target_of(name).is_some_and(|own| job.target.means(&own));
-        let (own, all) = (&self.start.position, &self.start.positions.all);
-        let positioned = all.iter().find(|other| other.target == own.target && other.source != own.source);
-        engine.project.mapping_names().find(is_other).map(Into::into).or(positioned.map(|other| other.source.clone()))
     }
 
     /// Makes sure that the SELECT can be answered key by key, and leaves it only the changed rows.
@@ -168,21 +143,38 @@ impl Changes {
                 .iter()
                 .position(|column| column.name == *name)
                 .map(|column| Origin { source: number, column });
+            if origin.is_some_and(|origin| select.binding.ungrouped.contains(&origin)) {
+                return Err(refuse(format!("under a journal, a GROUP BY must have `{name}` of `{wanted}`")));
+            }
             let carries =
                 |output: &Output| !output.united && origin.is_some_and(|origin| output.origins.contains(&origin));
             let missing =
                 refuse(format!("the target must have `{name}` of `{wanted}` as it is, for a deleted row to be found"));
             let carrier = select.binding.outputs.iter().flatten().position(carries);
-            self.carriers.push(carrier.ok_or_else(|| missing.with_fix("add it to the SELECT's results"))?);
+            self.carriers.push(
+                carrier.ok_or_else(|| missing.with_fix("give it among the results, unchanged and not in a union"))?,
+            );
         }
         let read =
             select.binding.uses.keys().filter(|origin| origin.source == number).map(|origin| select.column(*origin));
-        let read: Vec<Digested> = read.map(|column| Digested::new(&column.name, column.ty)).collect();
+        let read: Vec<Digested> = read.map(Digested::of).collect();
         let before = std::mem::replace(&mut self.start.position.digested, read);
-        if !before.is_empty() && self.start.position.digested.iter().any(|column| !before.contains(column)) {
-            return Err(gap(wanted, "the SELECT now reads other columns, or other types"));
+        let is_altered =
+            !before.is_empty() && self.start.position.digested.iter().any(|column| !before.contains(column));
+        let now = identity(runner, &select.query)?;
+        let is_edited = self.start.position.read_from.replace(now.clone()).is_some_and(|before| before != now);
+        if self.is_partial() && is_edited {
+            let fault =
+                refuse("the SELECT, or a variable in its conditions, is not what it was in the last load".into());
+            let mapping = &self.start.position.mapping;
+            return Err(fault.with_fix(format!(
+                "run it with `--full`, or keep the loaded rows as they are: `eltra position set {mapping} start`"
+            )));
         }
-        if self.is_full() || self.is_idle {
+        if self.is_partial() && is_altered {
+            return Err(gap(wanted, "the columns that the SELECT reads were altered"));
+        }
+        if !self.is_partial() || self.is_idle {
             return Ok(());
         }
         // The source and the target must be given the very same keys.
@@ -203,7 +195,7 @@ impl Changes {
         (flow, outputs): (&mut Flow, &[Output]),
         link: &Link,
     ) -> Result<Option<Table>> {
-        if self.is_full() {
+        if !self.is_partial() {
             return Ok(None);
         }
         for (column, output) in flow.columns.iter_mut().zip(outputs) {
@@ -222,14 +214,6 @@ impl Changes {
             column => Column::new(&column.name, column.ty.widened()),
         };
         self.copy_keys(runner, loader, link, self.key().iter().zip(&self.carriers).map(roomy).collect()).await.map(Some)
-    }
-
-    /// The option `key`, where neither the mapping nor the target has one to offer.
-    pub(crate) fn implied_key(&self, job: &Job<'_>, flow: &Flow, rules: &Table) -> Attributes {
-        let is_given = |key: &[String]| key.iter().all(|name| flow.columns.iter().any(|column| column.name == *name));
-        let has_one = !job.ikm.options.names("key").is_empty() || rules.primary_key().is_some_and(is_given);
-        let key: Vec<String> = self.carriers.iter().map(|carrier| flow.columns[*carrier].name.clone()).collect();
-        Attributes::default().with("key", (!has_one).then_some(key))
     }
 
     fn key(&self) -> Vec<Column> {
@@ -267,8 +251,9 @@ impl Changes {
     /// In the target's transaction. Where the module has held rows back, the next run gets this window again, and a
     /// warning says so.
     pub(crate) async fn save(&mut self, runner: &mut Runner<'_, '_>) -> Result<Option<Diagnostic>> {
-        if let Some(held) = runner.take_result(Request::HELD).filter(|held| *held != Value::from(0)) {
-            let message = format!("deleted rows that others still refer to, and that a later run is to remove: {held}");
+        if let Some(held) = held(runner) {
+            let again = if self.is_full() { "a later run with `--full`" } else { "a later run" };
+            let message = format!("deleted rows that others still refer to, and that {again} is to remove: {held}");
             return Ok(Some(Diagnostic::failed("journal", message)));
         }
         let Start { positions, stored, position, .. } = &mut self.start;
@@ -279,9 +264,31 @@ impl Changes {
         positions.add(runner, position).await.map(|()| None)
     }
 
+    /// Adds to a load's failure what may have caused it.
+    pub(crate) fn explain(runner: &mut Runner<'_, '_>, fault: Diagnostic) -> Diagnostic {
+        match held(runner).filter(|_| fault.code == BROKEN_CONSTRAINT) {
+            Some(_) => {
+                fault.with_fix("a deleted row that others still refer to may be in the way: delete those others")
+            }
+            None => fault,
+        }
+    }
+
     pub(crate) async fn acknowledge(&self, runner: &mut Runner<'_, '_>) -> Result<()> {
-        let Some(mark) = self.since.filter(|_| !runner.is_simulation()) else { return Ok(()) };
+        let Some(mark) = self.since.filter(|_| self.offer.is_open) else { return Ok(()) };
         runner.servers.close_all_but(None).await;
         Box::pin(self.offer.acknowledge(runner.engine, mark)).await
     }
+}
+
+fn held(runner: &mut Runner<'_, '_>) -> Option<Value> {
+    runner.take_result(Request::HELD).filter(|held| *held != Value::from(0))
+}
+
+/// A variable among the results, such as a batch's number, may differ from load to load. Positions hold these, so the way to
+/// make one must never change.
+fn identity(runner: &Runner<'_, '_>, query: &Query) -> Result<String> {
+    let ([results, rest], plain) = (query.essence(), Technology::default());
+    let results = results.render_with(&plain, &|name| Some(name.into())).map_err(unrenderable)?;
+    Ok(format!("{:032x}", digest([Cell::Text(&results), Cell::Text(&runner.render_masked(&plain, &rest)?)])))
 }
