@@ -21,7 +21,8 @@ const SETTINGS: &str = "set names utf8mb4, time_zone = '+00:00', net_write_timeo
     sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT,STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO,\
     NO_ENGINE_SUBSTITUTION'";
 /// Without these, MariaDB joins tables that have no index row by row, and ends a long recursion without an error.
-const MARIADB_SETTINGS: &str = "set join_cache_level = 4, join_buffer_size = greatest(@@join_buffer_size, 134217728), \
+/// At a lower level it would also read a whole table that does have an index.
+const MARIADB_SETTINGS: &str = "set join_cache_level = 6, join_buffer_size = greatest(@@join_buffer_size, 134217728), \
     join_buffer_space_limit = greatest(@@join_buffer_space_limit, 536870912), max_recursive_iterations = 4294967295";
 const ABOUT: &str = "select version(), @@collation_database, @@local_infile";
 
