@@ -7,7 +7,7 @@ use crate::process::{Process, free_port};
 use crate::{Log, Purpose, query};
 
 /// The zone and the mode are awkward on purpose.
-const FOR_TESTS: &str = "innodb-flush-log-at-trx-commit=0 innodb-log-file-size=16M default-time-zone=+05:45 sql-mode= \
+const FOR_TESTS: &str = "innodb-flush-log-at-trx-commit=0 loose-innodb-log-file-size=16M default-time-zone=+05:45 sql-mode= \
     ssl-cert=server.crt ssl-key=server.key";
 const FOR_BENCHMARKS: &str = "innodb-buffer-pool-size=1G innodb-log-file-size=512M";
 

@@ -46,11 +46,13 @@ const ENTANGLED: &str = "select table_name as name from information_schema.refer
 
 const CREATE_TRIGGER: &str =
     "create trigger {schema}.{trigger} {moment} on {table} for each row if {condition} then {statement}; end if";
-/// TRUNCATE fires no trigger, but InnoDB gives the table, or its partition, a new id.
+/// TRUNCATE fires no trigger, but InnoDB gives the table, or its partition, a new id. It spells an odd letter of a name as `@` and
+/// a code.
 const TRIGGER_STATE: &str = "select concat_ws(' ', (select concat(count(*), ' ', max(created)) from information_schema.triggers \
         where event_object_schema = {schema} and event_object_table = {name} and trigger_name in ({triggers})), \
-    (select sum(table_id) from information_schema.{tables} where cast(substring_index(name, '#', 1) as binary) = \
-        concat(cast(convert({schema} using filename) as binary), '/', cast(convert({name} using filename) as binary)))) as state";
+    (select sum(table_id) from information_schema.{tables} where name regexp concat('^', \
+        regexp_replace({schema}, '[^A-Za-z0-9_]', '@..(..)?'), '@*/', \
+        regexp_replace({name}, '[^A-Za-z0-9_]', '@..(..)?'), '@*(#|$)'))) as state";
 const DELETE_LISTED: &str =
     "delete t from {list} as s straight_join {table} as t force index (primary) on t.{column} = s.{column}";
 

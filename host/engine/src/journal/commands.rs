@@ -1,5 +1,6 @@
 //! Starts and stops journals, each table as a step.
 
+use eltra_plugin::{Kind, Task};
 use eltra_project::package::{JournalChange, JournalEvent};
 use eltra_project::{DEFAULT_JKM, Datastore, Diagnostic, Faults, Located, Schema, Variables};
 use eltra_repository::Repository;
@@ -13,7 +14,6 @@ use crate::for_each::ANY_CASE;
 use crate::runner::{Mode, Runner};
 use crate::session::Step;
 use crate::{Engine, Report, Result};
-use eltra_plugin::{Kind, Task};
 
 pub(crate) struct Change<'a> {
     name: String,

@@ -6,6 +6,7 @@
 mod options;
 
 use eltra_compiler::{Origin, Output, Query};
+use eltra_connector::Cell;
 use eltra_plugin::{Flow, Mapping as Request};
 use eltra_project::{Datastore, Diagnostic, Mapping, Variables};
 use eltra_sql::{Assignment, Column, Sql, Table, Technology, ToSql, Value, fact, sql};
@@ -20,7 +21,6 @@ use crate::modules::KnowledgeModule;
 use crate::runner::{Runner, unrenderable};
 use crate::select::{Loader, Select, Source};
 use crate::servers::{Access, BROKEN_CONSTRAINT, Link};
-use eltra_connector::Cell;
 
 pub(crate) struct Changes {
     offer: Offer,
