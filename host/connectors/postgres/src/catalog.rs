@@ -46,7 +46,7 @@ const COLUMNS: &str = "select attnotnull, attgenerated <> '', attidentity = 'a',
             union all
             select refobjid from pg_attrdef join pg_depend on (classid, objid) = ('pg_attrdef'::regclass, pg_attrdef.oid)
             where (adrelid, adnum) = ($1, attnum) and pg_get_expr(adbin, adrelid) like 'nextval(%') limit 1),
-        attnum::text
+        attnum::text as id
     from pg_attribute where attrelid = $1 and attnum > 0 and not attisdropped order by attnum";
 
 /// The indexes that belong to no constraint. One can be rebuilt if its definition says all there is to say of it.
