@@ -1,5 +1,7 @@
 //! Reads tables from the server's catalog.
 
+use std::time::Duration;
+
 use eltra_connector::{Lookup, Result};
 use eltra_sql::{Column, Constraint, Reference, Rule, Sql, Table, TableName, Type, fact, sql};
 use mysql_async::Row;
@@ -10,6 +12,8 @@ use crate::facts::{Flavour, only_if, refuse_null};
 use crate::session::Session;
 use crate::types::classify;
 
+const UNDER_DDL: u16 = 1684;
+const DDL_POLL: Duration = Duration::from_millis(20);
 /// The server joins by a longer text only slowly.
 const ROOMY_LENGTH: u32 = 500;
 
@@ -84,7 +88,15 @@ impl Session {
     /// Of a private table too, which the information schema does not show.
     pub(crate) async fn columns(&mut self, table: &TableName) -> Result<Vec<Column>> {
         let show = sql!("show full columns from {table}", table).render(&self.technology)?;
-        let declared: Vec<Row> = self.connection.query(show).await.or_error()?;
+        let declared: Vec<Row> = loop {
+            match self.connection.query(&show).await {
+                // Within a transaction, the server does not wait for one that is just creating or altering the table.
+                Err(mysql_async::Error::Server(refusal)) if refusal.code == UNDER_DDL => {
+                    tokio::time::sleep(DDL_POLL).await
+                }
+                declared => break declared.or_error()?,
+            }
+        };
         let field = |row: &Row, name: &str| row.get::<Option<String>, _>(name).flatten().unwrap_or_default();
         let names = Sql::join(", ", declared.iter().map(|row| Sql::name(field(row, "Field"))));
         let select = sql!("select {names} from {table}", names, table).render(&self.technology)?;
