@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use eltra_test_servers::{cache, find_program, free_port};
+use eltra_test_servers::{cache, duckdb_library, find_program, free_port};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::helpers;
@@ -81,6 +81,7 @@ impl Case {
             )
             .env("CARGO_TARGET_DIR", cache().join("plugin-target"))
             .envs(Some(("RUSTC", cache().join("wasm-rust/bin/rustc"))).filter(|(_, rustc)| rustc.exists()))
+            .envs(duckdb_library().map(|library| ("ELTRA_DUCKDB_LIBRARY", library)))
             .env("TZ", "America/St_Johns")
             .env("RUST_BACKTRACE", "0");
         let mut own_servers = Vec::new();

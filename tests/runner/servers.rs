@@ -30,6 +30,7 @@ impl Servers {
         let name = format!("db{}", self.made.fetch_add(1, Ordering::Relaxed));
         match engine {
             "sqlite" => Ok(format!("sqlite:{}.db", folder.join(name).display())),
+            "duckdb" => Ok(format!("duckdb:{}.duckdb", folder.join(name).display())),
             "postgres" => {
                 let server = started(&self.postgres, Postgres::start)?;
                 std::fs::write(folder.join("authority.pem"), &server.authority)?;

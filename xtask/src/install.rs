@@ -30,6 +30,8 @@ pub(crate) const REGISTRY: Package =
 pub(crate) const SHELLCHECK: Package = Package { program: "shellcheck", debian: "shellcheck", conda: "shellcheck" };
 pub(crate) const CHROMIUM: Package = Package { program: "chromium", debian: "chromium", conda: "chromium" };
 pub(crate) const OPENLDAP: Package = Package { program: "slapd", debian: "slapd", conda: "openldap" };
+/// Its library comes with it.
+pub(crate) const DUCKDB: Package = Package { program: "duckdb", debian: "duckdb", conda: "duckdb-cli" };
 const NPM: Package = Package { program: "npm", debian: "npm", conda: "nodejs" };
 pub(crate) const SQLITE: Package = Package { program: "sqlite3", debian: "sqlite3", conda: "sqlite" };
 

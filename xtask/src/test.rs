@@ -3,13 +3,14 @@
 use anyhow::{Result, ensure};
 
 use crate::install::{
-    CHROMIUM, CURL, MAILPIT, MARIADB, OPENLDAP, OPENSSH, OPENSSL, POSTGRES, REGISTRY, python_tools, wasm_compiler,
+    CHROMIUM, CURL, DUCKDB, MAILPIT, MARIADB, OPENLDAP, OPENSSH, OPENSSL, POSTGRES, REGISTRY, python_tools,
+    wasm_compiler,
 };
 use crate::{cargo, plugins, succeed};
 
 pub(crate) fn run() -> Result<()> {
     let mut skipped = Vec::new();
-    for package in [POSTGRES, MARIADB, MAILPIT, OPENSSH, OPENSSL, CURL, REGISTRY, CHROMIUM, OPENLDAP] {
+    for package in [POSTGRES, MARIADB, DUCKDB, MAILPIT, OPENSSH, OPENSSL, CURL, REGISTRY, CHROMIUM, OPENLDAP] {
         if let Err(why) = package.find_or_install() {
             skipped.push(format!("the cases that need {}, listed above as ignored: {why:#}", package.program));
         }

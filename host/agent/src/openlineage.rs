@@ -75,7 +75,7 @@ fn dataset(engine: &Engine<'_>, table: &str) -> Option<Value> {
     let url = Url::parse(&address.place()).ok()?;
     let (database, physical) = (url.path().trim_matches('/'), schema.physical.as_deref());
     let (scheme, port, parts) = match url.scheme() {
-        "file" | "sqlite" => {
+        "duckdb" | "file" | "sqlite" => {
             let path = engine.project.root.join(address.place().split_once(':')?.1.trim_start_matches("//"));
             let path = physical.into_iter().chain([table]).fold(path, |path, part| path.join(part));
             return Some(json!({ "namespace": url.scheme(), "name": path }));

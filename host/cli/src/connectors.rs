@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eltra_connector::{Connector, Endpoint, async_trait};
+use eltra_connector_adbc::DuckDb;
 use eltra_connector_file::Files;
 use eltra_connector_mysql::MySql;
 use eltra_connector_postgres::Postgres;
@@ -18,7 +19,8 @@ use tokio::sync::Mutex;
 
 type Make = fn() -> Arc<dyn Connector>;
 
-const BUILT_IN: [(&str, Make); 6] = [
+const BUILT_IN: [(&str, Make); 7] = [
+    ("duckdb", || Arc::new(DuckDb)),
     ("file", || Arc::new(Files)),
     ("mariadb", || Arc::new(MySql)),
     ("mysql", || Arc::new(MySql)),

@@ -35,7 +35,10 @@ pub(crate) fn complete(mapping: &Mapping) -> Result<Mapping> {
     if let Some(name) =
         options.text(SURROGATE_KEY).filter(|name| *target_is_open && Column::find(name, &target.columns).is_none())
     {
-        target.columns.insert(0, numbered_column(technology, &technology.fold(&Name::unquoted(name)))?);
+        let name = technology.fold(&Name::unquoted(name));
+        // Where the engine numbers no rows, `SurrogateKey` does.
+        let plain = Column { nullable: false, ..Column::new(&name, Type::BigInt) };
+        target.columns.insert(0, numbered_column(technology, &name).unwrap_or(plain));
     }
     Ok(mapping)
 }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use eltra_sql::{Atomicity, Column, Name, Sql, TableName, Type, sql};
+use eltra_sql::{Atomicity, Column, Name, Sql, TableName, Type, fact, sql};
 use tokio::time::timeout;
 
 use crate::{BatchBuilder, Cell, Class, Client, Endpoint, Error, Lookup, Result, Server, Source};
@@ -30,6 +30,11 @@ pub async fn run(endpoint: &Endpoint, server: &Server, mut report: impl FnMut(&s
     let mut probe = Client::open(endpoint, server.clone()).await?;
     let suite = Suite { endpoint, server, sql: probe.technology().runs_sql() };
     let transactions = suite.sql && probe.technology().atomicity() == Atomicity::Transaction;
+    let lacks = |key| probe.technology().facts.has(key);
+    let savepoints =
+        (transactions && !lacks(fact::NO_SAVEPOINTS), if transactions { "savepoints" } else { "transactions" });
+    let row_checks =
+        (suite.sql && !lacks(fact::CHECKS_WRITES_WHOLE), if suite.sql { "checks row by row" } else { "SQL" });
     probe.close().await;
     let (any, sql, transactions) = ((true, ""), (suite.sql, "SQL"), (transactions, "transactions"));
     macro_rules! cases {
@@ -47,9 +52,10 @@ pub async fn run(endpoint: &Endpoint, server: &Server, mut report: impl FnMut(&s
         a_read_refuses_what_does_not_fit needs any,
         every_type_reads_back_as_written needs sql,
         a_value_larger_than_a_message_arrives needs sql,
-        a_write_names_the_row_that_failed needs sql,
+        a_write_names_the_row_that_failed needs row_checks,
+        a_write_that_breaks_a_key_fails needs sql,
         statements_cannot_end_the_transaction needs transactions,
-        undo_drops_an_aborted_write_and_keeps_earlier_work needs transactions,
+        undo_drops_an_aborted_write_and_keeps_earlier_work needs savepoints,
         a_vanished_host_rolls_back needs transactions,
         writers_take_turns_and_a_wait_can_be_cancelled needs transactions,
     }
@@ -148,6 +154,11 @@ impl Suite<'_> {
         let rows = (10..500).chain([2]).chain(500..600).map(|id| vec![Cell::Integer(id), Cell::Null]);
         let error = failure(write(client, &fixture_columns(), rows).await)?;
         expect((error.class(), error.row), (Class::Constraint, Some(490)))
+    }
+
+    async fn a_write_that_breaks_a_key_fails(&self, client: &mut Client) -> Result<()> {
+        let error = failure(write(client, &fixture_columns(), [vec![Cell::Integer(2), Cell::Null]]).await)?;
+        expect(error.class(), Class::Constraint)
     }
 
     async fn statements_cannot_end_the_transaction(&self, client: &mut Client) -> Result<()> {

@@ -6,6 +6,7 @@
 //! Rows travel as a [`Batch`] of [`Cell`]s. Every cell passes [`convert`] on its way in and on its way out, so a
 //! connector refuses only what is particular to its engine.
 
+pub mod arrow;
 mod batch;
 pub mod conformance;
 mod connection;

@@ -9,19 +9,18 @@ const MOST_INDEXED: usize = 4;
 
 /// A primary key that the engine numbers.
 pub fn numbered_column(technology: &Technology, name: &str) -> Result<Column> {
-    let unable = || Failure::new(format!("{} cannot number rows", technology.name()));
-    let native = technology.facts.get(fact::NUMBERED_TYPE).ok_or_else(unable)?;
-    Ok(Column::new(name, Type::BigInt).with(fact::column::NATIVE_TYPE, native).with(fact::column::COUNTER, ""))
+    numbered(technology, name, &[fact::NUMBERED_TYPE])
 }
 
 /// The column [`Check::ROW`], in which the engine numbers the rows of a work table.
 pub fn row_number_column(technology: &Technology) -> Result<Column> {
-    let column = numbered_column(technology, Check::ROW)?;
-    Ok(technology
-        .facts
-        .get(fact::ROW_NUMBER_TYPE)
-        .into_iter()
-        .fold(column, |column, native| column.with(fact::column::NATIVE_TYPE, native)))
+    numbered(technology, Check::ROW, &[fact::ROW_NUMBER_TYPE, fact::NUMBERED_TYPE])
+}
+
+fn numbered(technology: &Technology, name: &str, facts: &[&str]) -> Result<Column> {
+    let unable = || Failure::new(format!("{} cannot number rows", technology.name()));
+    let native = facts.iter().find_map(|key| technology.facts.get(key)).ok_or_else(unable)?;
+    Ok(Column::new(name, Type::BigInt).with(fact::column::NATIVE_TYPE, native).with(fact::column::COUNTER, ""))
 }
 
 pub fn create_table(technology: &Technology, table: &Table) -> Sql {

@@ -11,6 +11,11 @@ pub const SYNTAX: &str = "syntax";
 pub const ATOMICITY: &str = "atomicity";
 /// Present where creating a table takes part in the transaction.
 pub const TRANSACTIONAL_DDL: &str = "transactional-ddl";
+/// Present where `undo` can only go back to the start of a transaction. A load then commits in place of each savepoint, and
+/// its turn must outlast that.
+pub const NO_SAVEPOINTS: &str = "no-savepoints";
+/// Present where a write that breaks a constraint cannot tell in which row.
+pub const CHECKS_WRITES_WHOLE: &str = "checks-writes-whole";
 /// The character around a quoted name. By default `"`.
 pub const QUOTE: &str = "quote";
 /// The most bytes that a name can have.
@@ -36,7 +41,7 @@ pub const LOOSE_TYPES: &str = "loose-types";
 pub const TYPE: &str = "type.";
 /// The type of a primary key that the engine numbers, in the order in which rows arrive.
 pub const NUMBERED_TYPE: &str = "numbered-type";
-/// A cheaper one for a work table, where there is one.
+/// One for a work table, where that is cheaper or the only one.
 pub const ROW_NUMBER_TYPE: &str = "row-number-type";
 /// The type for text in a constraint, where the usual one cannot be.
 pub const INDEXED_TEXT_TYPE: &str = "indexed-text-type";

@@ -32,7 +32,7 @@ const PIECES: [&str; 24] = [
     "\n-APPEND",
 ];
 
-const PROJECT: &str = r##"on: sqlite postgres mysql
+const PROJECT: &str = r##"on: sqlite postgres mysql duckdb
 === eltra.toml
 variables.V = { type = "text", default = "" }
 variables.PW = { type = "text", secret = true, default = "hunter22" }

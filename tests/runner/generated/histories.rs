@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::pick;
 
-const ENGINES: &str = "on: sqlite postgres mysql";
+const ENGINES: &str = "on: sqlite postgres mysql duckdb";
 const RUNS: usize = 16;
 const OPEN: usize = usize::MAX;
 /// Texts that a collation may take for one.

@@ -9,13 +9,14 @@ use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::types::ValueRef;
 use tokio_postgres::{NoTls, SimpleQueryMessage};
 
-type Row = Vec<Option<String>>;
+pub(crate) type Row = Vec<Option<String>>;
 
 /// Runs any number of statements, and gives the rows of all as text.
 pub fn query(url: &str, sql: &str) -> Result<Vec<Row>> {
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
     match url.split_once(':') {
         Some(("sqlite", path)) => sqlite(path, sql),
+        Some(("duckdb", path)) => crate::duckdb::query(path, sql),
         Some(("mysql", _)) => runtime()?.block_on(mariadb(url, sql)),
         _ => runtime()?.block_on(postgres(url, sql)),
     }

@@ -3,6 +3,7 @@
 //! [`query`] reads them with each engine's own driver, so that no test takes Eltra's word for what Eltra wrote.
 
 mod client;
+mod duckdb;
 mod mariadb;
 mod postgres;
 mod process;
@@ -10,6 +11,7 @@ mod process;
 use std::path::PathBuf;
 
 pub use client::query;
+pub use duckdb::duckdb_library;
 pub use mariadb::MariaDb;
 pub use postgres::Postgres;
 pub use process::{find_program, free_port};

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use eltra_test_servers::cache;
+use eltra_test_servers::{cache, duckdb_library};
 use wait4::Wait4;
 
 use crate::succeed;
@@ -82,6 +82,7 @@ impl Contender {
         command
             .args(&self.arguments)
             .envs(ENVIRONMENT)
+            .envs(duckdb_library().map(|library| ("ELTRA_DUCKDB_LIBRARY", library)))
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)
             .stderr(log.try_clone()?);

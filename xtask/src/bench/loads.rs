@@ -7,7 +7,7 @@ use super::Job;
 use super::contender::Contender;
 use super::data::LINEITEM;
 use super::stage::Bench;
-use crate::install::{MARIADB, SQLITE};
+use crate::install::{DUCKDB, MARIADB, SQLITE};
 
 /// It touches a column of each type.
 const TOTALS: &str = "select count(*), sum(l_orderkey), sum(cast(round(l_extendedprice * 100) as bigint)), \
@@ -64,6 +64,17 @@ impl Bench {
             self.sling_into_target(&["--src-stream", &format!("file://{csv}")], mode_of_sling),
         ];
         loaders.into_iter().flatten()
+    }
+
+    pub(super) fn csv_to_duckdb(&self) -> Result<Job> {
+        let (file, import) =
+            (self.scratch("target.duckdb"), format!("copy lineitem from '{}' (header)", self.csv("lineitem")));
+        let url = format!("duckdb:{file}");
+        let contenders = vec![
+            self.eltra((&self.source, &url), "lineitem", "", "select * from files.lineitem")?,
+            Contender::new("its own COPY", &DUCKDB.find_or_install()?, [file, import]),
+        ];
+        self.line_item_job(&url, "checkpoint", "lineitem", contenders)
     }
 
     pub(super) fn csv_to_sqlite(&self) -> Result<Job> {

@@ -40,6 +40,7 @@ const JOBS: &[(&str, Prepare)] = &[
     ("CSV to a new table", Bench::csv_to_new_table),
     ("14 rows to PostgreSQL", |bench| bench.csv_to_postgres("few")),
     ("CSV to SQLite", Bench::csv_to_sqlite),
+    ("CSV to DuckDB", Bench::csv_to_duckdb),
     ("PostgreSQL to PostgreSQL", Bench::postgres_to_postgres),
     ("MariaDB to PostgreSQL", Bench::mariadb_to_postgres),
     ("Merge", Bench::merge),

@@ -10,7 +10,9 @@ use super::{Outcome, run, session, with_project};
 use crate::arguments::{Assignments, Copy, CopyMode, Global};
 use crate::output::visible;
 
-const SQLITE_EXTENSIONS: [&str; 3] = ["db", "sqlite", "sqlite3"];
+/// Each with its scheme.
+const DATABASE_EXTENSIONS: [(&str, &str); 4] =
+    [("db", "sqlite"), ("duckdb", "duckdb"), ("sqlite", "sqlite"), ("sqlite3", "sqlite")];
 
 pub(super) async fn copy(global: &Global, arguments: Copy) -> Outcome {
     let root = std::path::absolute(global.project.as_deref().unwrap_or(Path::new("."))).unwrap_or_default();
@@ -63,11 +65,10 @@ fn end(root: &Path, given: &str, options: Vec<(String, String)>) -> End {
     let is_url = path == given && looks_like_url && !root.join(path).exists();
     let (url, file) = if is_url {
         (given.into(), None)
-    } else if Path::new(path)
-        .extension()
-        .is_some_and(|own| SQLITE_EXTENSIONS.iter().any(|usual| own.eq_ignore_ascii_case(usual)))
+    } else if let Some(own) = Path::new(path).extension()
+        && let Some((_, scheme)) = DATABASE_EXTENSIONS.iter().find(|(usual, _)| own.eq_ignore_ascii_case(usual))
     {
-        (format!("sqlite:{path}"), None)
+        (format!("{scheme}:{path}"), None)
     } else if path.ends_with('/') || root.join(path).is_dir() {
         (format!("file:{path}"), None)
     } else {

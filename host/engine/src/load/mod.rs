@@ -13,7 +13,7 @@ mod target;
 use eltra_connector::Client;
 use eltra_plugin::{Failure, Mapping, Phase};
 use eltra_project::{Datastore, Diagnostic, Schema, Variables};
-use eltra_sql::TableName;
+use eltra_sql::{TableName, fact};
 
 use self::atomicity::{check_atomicity, check_early_changes};
 use self::gather::{gather, open_select};
@@ -27,7 +27,7 @@ use crate::modules::refusal;
 use crate::restart::Done;
 use crate::runner::{Runner, Scene};
 use crate::select::Loader;
-use crate::servers::Link;
+use crate::servers::{Access, Link};
 
 pub(crate) const HAS_ROWS: &str = "has-rows";
 
@@ -161,7 +161,15 @@ pub(crate) fn logical_name(datastore: &Datastore) -> TableName {
 
 async fn savepoint(runner: &mut Runner<'_, '_>, link: &Link) -> Result<()> {
     runner.has_moved_savepoint = false;
-    if link.has_transactions() && link.runs_sql() { link.call(Client::savepoint).await } else { Ok(()) }
+    if !(link.has_transactions() && link.runs_sql()) {
+        return Ok(());
+    }
+    // So far there are only work tables and rejects.
+    if link.technology().facts.has(fact::NO_SAVEPOINTS) && runner.access() == Access::Write {
+        link.call(Client::commit).await?;
+        link.call(Client::begin).await?;
+    }
+    link.call(Client::savepoint).await
 }
 
 /// Whether it is worth a look at the target to tell a first load from a later one.

@@ -169,7 +169,7 @@ impl<'h> Host<'h> {
             if address.scheme == "file" && engine.project.rehearsal.is_none() {
                 folders.push(path)
             } else if address.scheme == "file" || !rest.starts_with("//") || engine.project.root.join(&path).is_file() {
-                hidden.extend(["", "-wal", "-shm", "-journal"].map(|end| format!("{path}{end}")));
+                hidden.extend(["", "-wal", "-shm", "-journal", ".wal"].map(|end| format!("{path}{end}")));
             }
         }
         Access::new(&engine.project.root, &folders, &hidden).map_err(refused)

@@ -4,7 +4,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{
     Date32Type, Decimal64Type, Float32Type, Float64Type, Int64Type, Time64MicrosecondType, TimestampMicrosecondType,
 };
-use arrow_array::{Array, BinaryArray, StringArray};
+use arrow_array::{Array, ArrayRef, BinaryArray, StringArray};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow_ipc::reader::StreamDecoder;
 use arrow_schema::TimeUnit::Microsecond;
@@ -46,6 +46,15 @@ impl Rows {
     #[inline(always)]
     pub fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         self.columns[column].cell(row)
+    }
+
+    /// A column for a driver that takes Arrow. Where its values have no one Arrow type, they are spelt as text.
+    pub fn array(&self, column: usize) -> ArrayRef {
+        let values = &self.columns[column];
+        let Data::Tagged(_) = values.data else { return values.array.clone() };
+        let texts = (0..self.len)
+            .map(|row| Some(values.cell(row)).filter(|cell| *cell != Cell::Null).map(|cell| cell.to_string()));
+        std::sync::Arc::new(texts.collect::<StringArray>())
     }
 
     /// False if no text holds this byte. One search of a whole column is far quicker than one for each value.
@@ -102,6 +111,7 @@ impl Rows {
 
 /// One column of a batch.
 pub(super) struct Values {
+    array: ArrayRef,
     nulls: Option<NullBuffer>,
     data: Data,
 }
@@ -128,7 +138,11 @@ impl Values {
         }
         let array: &BinaryArray = array.as_binary_opt()?;
         let valid = array.iter().flatten().all(|bytes| tagged::decode(bytes).is_some());
-        valid.then(|| Self { nulls: array.nulls().cloned(), data: Data::Tagged(array.clone()) })
+        valid.then(|| Self {
+            array: Array::slice(array, 0, array.len()),
+            nulls: array.nulls().cloned(),
+            data: Data::Tagged(array.clone()),
+        })
     }
 
     pub(super) fn plain(array: &dyn Array) -> Option<Self> {
@@ -149,7 +163,11 @@ impl Values {
             DataType::Timestamp(Microsecond, Some(_)) => Data::Instant(timestamps()),
             _ => return None,
         };
-        Some(Self { nulls: array.nulls().filter(|nulls| nulls.null_count() > 0).cloned(), data })
+        Some(Self {
+            array: array.slice(0, array.len()),
+            nulls: array.nulls().filter(|nulls| nulls.null_count() > 0).cloned(),
+            data,
+        })
     }
 
     fn are_plainly(&self, ty: Type, len: usize) -> bool {

@@ -15,7 +15,7 @@ use eltra_connector::Result;
 
 use self::pick::Picker;
 use self::split::Piece;
-pub(crate) use self::write::{encoder, write_cell};
+pub(crate) use self::write::encoder;
 use crate::folder::DataFile;
 use crate::format::{MOST_COLUMNS, Survey, malformed, too_wide};
 use crate::path;

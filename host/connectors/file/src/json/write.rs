@@ -44,7 +44,7 @@ fn value(slot: &Slot, cell: Cell<'_>, out: &mut Vec<u8>) -> Result<(), Misfit> {
         Cell::Date(_) | Cell::Time(_) | Cell::Timestamp(_) | Cell::Instant(_) if !slot.is_spelt_plainly() => {
             let mut spelt = Vec::new();
             slot.spell(cell, &mut spelt)?;
-            write_cell(Cell::Text(&String::from_utf8_lossy(&spelt)), out);
+            Cell::Text(&String::from_utf8_lossy(&spelt)).spell_json(out);
             return Ok(());
         }
         _ => {}
@@ -58,25 +58,7 @@ fn value(slot: &Slot, cell: Cell<'_>, out: &mut Vec<u8>) -> Result<(), Misfit> {
             // In valid JSON, a line break is only ever space.
             out.extend(text.bytes().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }));
         }
-        _ => write_cell(cell, out),
+        _ => cell.spell_json(out),
     }
     Ok(())
-}
-
-/// A number keeps all its digits. What JSON has no kind for is a string.
-#[inline(always)]
-pub(crate) fn write_cell(cell: Cell<'_>, out: &mut Vec<u8>) {
-    match cell {
-        Cell::Null => out.extend_from_slice(b"null"),
-        Cell::Boolean(_) | Cell::Integer(_) | Cell::Decimal { .. } | Cell::Numeric(_) => cell.spell(out),
-        Cell::Real(real) if real.is_finite() => cell.spell(out),
-        Cell::Double(double) if double.is_finite() => cell.spell(out),
-        Cell::Text(text) => _ = serde_json::to_writer(out, text),
-        Cell::Binary(_) => _ = serde_json::to_writer(out, &cell.to_string()),
-        _ => {
-            out.push(b'"');
-            cell.spell(out);
-            out.push(b'"');
-        }
-    }
 }

@@ -1,6 +1,5 @@
 //! Parquet, whose columns have types of their own.
 
-mod cells;
 mod write;
 
 use std::sync::Arc;
@@ -12,7 +11,6 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::basic::{LogicalType, Type as Physical};
 
-pub(crate) use self::cells::{each_cell, json};
 pub(crate) use self::write::write;
 use crate::folder::DataFile;
 use crate::format::{MOST_COLUMNS, Survey, malformed, too_wide};
@@ -103,7 +101,7 @@ fn columns(metadata: &ArrowReaderMetadata) -> Result<Vec<Column>> {
             Some(LogicalType::Uuid) => Type::Uuid,
             Some(LogicalType::Json) => Type::Json,
             Some(LogicalType::Enum) => Type::TEXT,
-            _ => cells::type_of(field.data_type()),
+            _ => eltra_connector::arrow::type_of(field.data_type()),
         };
         let mut column = Column::new(field.name(), ty);
         column.facts.flag(INT96, is_int96(root));

@@ -70,7 +70,8 @@ impl ColumnReader {
             let rows = (fields.from..fields.of.len())
                 .map(|row| (row, (fields.of.origins[row].line - fields.of.arrays.1) as usize));
             let (mut scratch, column) = (String::new(), &self.column);
-            let added = crate::parquet::each_cell(array, column, rows, |cell| self.add(cell, builder, &mut scratch));
+            let added =
+                eltra_connector::arrow::each_cell(array, column, rows, |cell| self.add(cell, builder, &mut scratch));
             added.map_err(|(row, error)| (row, "", error.into()))
         } else if ty == Type::Json && fields.of.is_json {
             self.read_with(fields, builder, |text, kind| (kind != Kind::Text).then_some(Cell::Text(text)))

@@ -189,8 +189,9 @@ impl Records {
     fn as_json(&self, row: usize) -> String {
         let (arrays, first_line) = &self.arrays;
         let texts = (0..self.width).map(|field| serde_json::json!(self.get(row, field)).to_string());
-        let typed =
-            arrays.iter().map(|array| crate::parquet::json(array, (self.origins[row].line - first_line) as usize));
+        let typed = arrays
+            .iter()
+            .map(|array| eltra_connector::arrow::json(array, (self.origins[row].line - first_line) as usize));
         format!("[{}]", texts.chain(typed.map(|value| value.unwrap_or("null".into()))).collect::<Vec<_>>().join(","))
     }
 

@@ -1,15 +1,14 @@
-//! The values of the Arrow arrays that Parquet is read into.
+//! The values of any Arrow array, such as a Parquet reader or a driver gives.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::{DataType, TimeUnit};
-use eltra_connector::{Cell, Class, Error, Misfit, Result, number};
 use eltra_sql::{Column, Type};
 
-use crate::json::write_cell;
+use crate::{Cell, Class, Error, Misfit, Result, number};
 
-pub(super) fn type_of(arrow: &DataType) -> Type {
+pub fn type_of(arrow: &DataType) -> Type {
     use DataType::*;
     match arrow {
         Boolean => Type::Boolean,
@@ -34,7 +33,7 @@ pub(super) fn type_of(arrow: &DataType) -> Type {
 
 /// Hands `take` the value at each index, up to the first that fails. That is told by the number beside its index.
 #[inline(always)]
-pub(crate) fn each_cell(
+pub fn each_cell(
     array: &ArrayRef,
     column: &Column,
     mut rows: impl Iterator<Item = (usize, usize)>,
@@ -161,15 +160,11 @@ fn cell<'a>(array: &'a ArrayRef, index: usize, wanted: Type, scratch: &'a mut St
 }
 
 fn time(micros: i64) -> Result<Cell<'static>, Misfit> {
-    if (0..=eltra_connector::temporal::DAY).contains(&micros) {
-        Ok(Cell::Time(micros))
-    } else {
-        Err("it is not a time of day")
-    }
+    if (0..=crate::temporal::DAY).contains(&micros) { Ok(Cell::Time(micros)) } else { Err("it is not a time of day") }
 }
 
 /// A map is an object, with its keys as text.
-pub(crate) fn json(array: &ArrayRef, index: usize) -> Result<String, Misfit> {
+pub fn json(array: &ArrayRef, index: usize) -> Result<String, Misfit> {
     let joined = |items: Result<Vec<String>, Misfit>| items.map(|items| items.join(","));
     Ok(match array.data_type() {
         DataType::List(_) if array.is_valid(index) => {
@@ -194,8 +189,28 @@ pub(crate) fn json(array: &ArrayRef, index: usize) -> Result<String, Misfit> {
         nested if nested.is_nested() && array.is_valid(index) => return Err("Eltra has no type for it"),
         _ => {
             let mut text = Vec::new();
-            write_cell(cell(array, index, Type::Any, &mut String::new())?, &mut text);
+            cell(array, index, Type::Any, &mut String::new())?.spell_json(&mut text);
             String::from_utf8_lossy(&text).into()
         }
     })
+}
+
+impl Cell<'_> {
+    /// A number keeps all its digits. What JSON has no kind for is a string.
+    #[inline(always)]
+    pub fn spell_json(self, out: &mut Vec<u8>) {
+        match self {
+            Cell::Null => out.extend_from_slice(b"null"),
+            Cell::Boolean(_) | Cell::Integer(_) | Cell::Decimal { .. } | Cell::Numeric(_) => self.spell(out),
+            Cell::Real(real) if real.is_finite() => self.spell(out),
+            Cell::Double(double) if double.is_finite() => self.spell(out),
+            Cell::Text(text) => _ = serde_json::to_writer(out, text),
+            Cell::Binary(_) => _ = serde_json::to_writer(out, &self.to_string()),
+            _ => {
+                out.push(b'"');
+                self.spell(out);
+                out.push(b'"');
+            }
+        }
+    }
 }
