@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,7 @@ use eltra_test_servers::{cache, duckdb_library, find_program, free_port};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::helpers;
-use crate::servers::Servers;
+use crate::servers::{Servers, Share};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 /// Follows each command's output, with its exit status.
@@ -30,6 +30,8 @@ pub(crate) struct Case {
     pub(crate) engines: Vec<(String, String)>,
     /// The servers that it starts itself.
     pub(crate) needs: Vec<String>,
+    /// The engines on which it cannot be played, each with the capability that it lacks.
+    pub(crate) lacks: Vec<(String, String)>,
     files: Vec<(String, String)>,
     /// Each command, and what it must print.
     steps: Vec<(String, String)>,
@@ -41,6 +43,8 @@ impl Case {
         let mut parts = project.split("\n=== ");
         let head = parts.next().unwrap_or_default();
         let [engines, needs] = ["on: ", "needs: "].map(|key| head.lines().find_map(|line| line.strip_prefix(key)));
+        let lacks = head.lines().filter_map(|line| line.strip_prefix("not on ")?.split_once(": "));
+        let lacks = lacks.map(|(engine, missing)| (engine.into(), missing.into())).collect();
         let needs = needs.into_iter().flat_map(str::split_whitespace).map(Into::into).collect();
         let engines = engines.context("a case needs a line `on: ENGINE…`")?.split(' ');
         let pair = |engine: &str| {
@@ -55,7 +59,7 @@ impl Case {
             (command.replace('\0', "\n"), output.trim_end().into())
         };
         let steps = transcript.split("\n$ ").map(step).collect();
-        Ok(Self { engines: engines.map(pair).collect(), needs, files: parts.filter_map(file).collect(), steps })
+        Ok(Self { engines: engines.map(pair).collect(), needs, lacks, files: parts.filter_map(file).collect(), steps })
     }
 
     pub(crate) fn play(&self, servers: &Servers, source: &str, target: &str) -> Result<()> {
@@ -80,14 +84,14 @@ impl Case {
                 ),
             )
             .env("CARGO_TARGET_DIR", cache().join("plugin-target"))
-            .envs(Some(("RUSTC", cache().join("wasm-rust/bin/rustc"))).filter(|(_, rustc)| rustc.exists()))
-            .envs(duckdb_library().map(|library| ("ELTRA_DUCKDB_LIBRARY", library)))
             .env("TZ", "America/St_Johns")
             .env("RUST_BACKTRACE", "0");
-        let mut own_servers = Vec::new();
-        shell.env("SRC", servers.create_database(source, folder, &mut own_servers)?);
-        shell.env("DW", servers.create_database(target, folder, &mut own_servers)?);
-        shell.env("JKM", if source.contains('-') { source } else { "triggers" });
+        let mut share = Share::default();
+        servers.provide("SRC", source, folder, &mut share)?;
+        servers.provide("DW", target, folder, &mut share)?;
+        shell.envs(share.variables.iter().cloned());
+        shell.envs(duckdb_library().map(|library| ("ELTRA_DUCKDB_LIBRARY", library)));
+        shell.env("JKM", if source.ends_with("-logical") || source.ends_with("-binlog") { source } else { "triggers" });
         shell.env("REPOSITORY", crate::repository()).env("FREE_PORT", free_port()?.to_string());
         shell.env("OTHER_PORT", free_port()?.to_string());
 
@@ -136,11 +140,17 @@ impl Case {
     }
 }
 
+/// It is built with the workspace's tests.
+pub(crate) fn odbc_connector() -> PathBuf {
+    Path::new(env!("CARGO_BIN_EXE_eltra")).with_file_name("eltra-connector-odbc")
+}
+
 /// Gives the folder that holds `eltra` and the helpers.
 fn link_programs(folder: &Path) -> Result<String> {
     let programs = folder.join("bin");
     fs::create_dir(&programs)?;
     symlink(env!("CARGO_BIN_EXE_eltra"), programs.join("eltra"))?;
+    symlink(odbc_connector(), programs.join("eltra-connector-odbc"))?;
     helpers::NAMES.iter().try_for_each(|name| symlink(std::env::current_exe()?, programs.join(name)))?;
     Ok(programs.display().to_string())
 }

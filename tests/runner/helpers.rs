@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-pub(crate) const NAMES: [&str; 7] = ["dw", "src", "files", "load", "mapping", "await", "plugin"];
+pub(crate) const NAMES: [&str; 8] = ["odi-export", "dw", "src", "files", "load", "mapping", "await", "plugin"];
 
 pub(crate) fn run_if_called_as_one() -> Option<Result<ExitCode>> {
     let arguments: Vec<String> = std::env::args().collect();
@@ -18,6 +18,7 @@ pub(crate) fn run_if_called_as_one() -> Option<Result<ExitCode>> {
         "load" => load(arguments),
         "mapping" => mapping(arguments),
         "plugin" => install(&arguments[0], &arguments[1..]),
+        "odi-export" => odi_export(&arguments[0]),
         "await" => await_task(&arguments[0]),
         _ => return None,
     };
@@ -26,7 +27,9 @@ pub(crate) fn run_if_called_as_one() -> Option<Result<ExitCode>> {
 
 fn sql(variable: &str, sql: &str) -> Result<()> {
     let sql = if sql == "-" { std::io::read_to_string(std::io::stdin())? } else { sql.into() };
-    for row in eltra_test_servers::query(&std::env::var(variable)?, &sql)? {
+    let url = std::env::var(variable)?;
+    let url = if url.starts_with("odbc:") { std::env::var(format!("{variable}_DIRECT"))? } else { url };
+    for row in eltra_test_servers::query(&url, &sql)? {
         println!(
             "{}",
             row.into_iter().map(|value| value.map_or("NULL".into(), without_zeros)).collect::<Vec<_>>().join("|")
@@ -80,6 +83,11 @@ fn mapping(arguments: &[String]) -> Result<()> {
     let [name, header @ .., select] = arguments else { anyhow::bail!("mapping NAME [HEADER LINE…] SELECT") };
     let text = format!("/*\ntarget = \"dw.{name}\"\n{}\n*/\n{select}\n", header.join("\n"));
     Ok(std::fs::write(format!("mappings/{name}.sql"), text)?)
+}
+
+fn odi_export(file: &str) -> Result<()> {
+    let export = eltra_test_inputs::odi_export(&std::fs::read_to_string(file)?);
+    Ok(std::io::Write::write_all(&mut std::io::stdout(), &export)?)
 }
 
 /// Builds the plugin in a folder, and installs it.

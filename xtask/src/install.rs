@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use eltra_test_servers::{cache, find_program};
 
 use crate::succeed;
 
 pub(crate) const WASM_TARGET: &str = "wasm32-unknown-unknown";
-const WEB_TOOLS: [&str; 2] = ["typescript@5.9.3", "@biomejs/biome@2.3.8"];
-const CONDA_RUST: &str = "1.96.0";
+const WEB_TOOLS: [&str; 2] = ["typescript@7.1.2", "@biomejs/biome@2.6.13"];
 
 /// A program, and the packages that hold it.
 pub(crate) struct Package {
@@ -32,6 +31,10 @@ pub(crate) const CHROMIUM: Package = Package { program: "chromium", debian: "chr
 pub(crate) const OPENLDAP: Package = Package { program: "slapd", debian: "slapd", conda: "openldap" };
 /// Its library comes with it.
 pub(crate) const DUCKDB: Package = Package { program: "duckdb", debian: "duckdb", conda: "duckdb-cli" };
+pub(crate) const TRINO: Package = Package { program: "trino-server", debian: "", conda: "trino-server" };
+pub(crate) const SEAWEED: Package = Package { program: "weed", debian: "", conda: "seaweedfs" };
+pub(crate) const TAPLO: Package = Package { program: "taplo", debian: "", conda: "taplo" };
+pub(crate) const DENY: Package = Package { program: "cargo-deny", debian: "", conda: "cargo-deny" };
 const NPM: Package = Package { program: "npm", debian: "npm", conda: "nodejs" };
 pub(crate) const SQLITE: Package = Package { program: "sqlite3", debian: "sqlite3", conda: "sqlite" };
 
@@ -41,11 +44,21 @@ impl Package {
             && let Err(apt) = apt(self.debian)
             && let Err(conda) = conda(&cache().join("servers").join(self.conda), &[self.conda])
         {
-            bail!("cannot install {}: {apt:#}; {conda:#}", self.debian);
+            bail!("cannot install {}: {apt:#}; {conda:#}", self.conda);
         }
         find_program(self.program)
             .with_context(|| format!("{} was installed, but has no `{}`", self.debian, self.program))
     }
+}
+
+/// The driver manager, which the ODBC connector links, and the drivers that it is tested with.
+pub(crate) fn odbc() -> Result<()> {
+    let is_installed =
+        |package: &&str| Command::new("dpkg").args(["--status", package]).output().is_ok_and(|it| it.status.success());
+    ["unixodbc-dev", "odbc-postgresql", "odbc-mariadb"]
+        .into_iter()
+        .filter(|package| !is_installed(package))
+        .try_for_each(apt)
 }
 
 /// The folder of programs of a virtual environment that has `requirements.txt`.
@@ -72,26 +85,18 @@ pub(crate) fn web_tools() -> Result<PathBuf> {
     Ok(home.join("node_modules/.bin"))
 }
 
-/// A `rustc` that can build for Wasm.
-pub(crate) fn wasm_compiler() -> Result<PathBuf> {
-    let (own, prefix) = (PathBuf::from("rustc"), cache().join("wasm-rust"));
-    let other = prefix.join("bin/rustc");
-    if let Some(ready) = [&own, &other].into_iter().find(|rustc| has_wasm_target(rustc)) {
-        return Ok(ready.clone());
+/// The standard library for Wasm.
+pub(crate) fn wasm_target() -> Result<()> {
+    let printed = Command::new("rustc").args(["--print", "target-libdir", "--target", WASM_TARGET]).output()?;
+    if Path::new(String::from_utf8_lossy(&printed.stdout).trim()).is_dir() {
+        return Ok(());
     }
-    let Err(rustup) = succeed(Command::new("rustup").args(["target", "add", WASM_TARGET])) else { return Ok(own) };
-    let packages = [&format!("rust={CONDA_RUST}"), &*format!("rust-std-{WASM_TARGET}={CONDA_RUST}")];
-    conda(&prefix, &packages).with_context(|| format!("cannot install the target {WASM_TARGET}: {rustup:#}"))?;
-    Ok(other)
-}
-
-fn has_wasm_target(rustc: &Path) -> bool {
-    let printed = Command::new(rustc).args(["--print", "target-libdir", "--target", WASM_TARGET]).output();
-    printed.is_ok_and(|output| Path::new(String::from_utf8_lossy(&output.stdout).trim()).is_dir())
+    succeed(Command::new("rustup").args(["target", "add", WASM_TARGET]))
 }
 
 /// Only as root, or in CI: on a person's machine, a test run does not reach for `sudo`.
 fn apt(package: &str) -> Result<()> {
+    ensure!(!package.is_empty(), "Debian has no such package");
     let elevate: &[&str] = match (rustix::process::geteuid().is_root(), std::env::var_os("CI")) {
         (true, _) => &[],
         (false, Some(_)) => &["sudo", "--non-interactive"],

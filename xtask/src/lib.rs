@@ -1,7 +1,11 @@
 //! `cargo xtask`: the chores of developing Eltra.
 
 mod bench;
+mod chaos;
+mod dist;
 mod install;
+#[cfg(test)]
+mod layers;
 mod lint;
 mod plugins;
 mod test;
@@ -21,16 +25,23 @@ enum Task {
     Test,
     /// Lint the sources that are not Rust
     Lint,
-    /// Feed the file readers damaged files of every format, from a new seed
+    /// Feed each of our parsers damaged input for so long, from a new seed
     Fuzz {
         #[arg(default_value_t = 60)]
         seconds: u64,
     },
+    /// Inject faults into loads, and check that no row is lost, doubled or changed
+    Chaos(chaos::Options),
+    /// Build an archive and a Python wheel, try each outside the checkout, and package the SDK
+    Dist,
     /// Time the release binary beside its baselines, and check each result
     Bench(bench::Options),
     /// Write the benchmark's data
     #[command(hide = true)]
     Generate { scale: f64, folder: PathBuf },
+    /// Run SQL, as a benchmark's baseline
+    #[command(hide = true)]
+    Query { url: String, sql: String },
 }
 
 pub fn run() -> Result<()> {
@@ -41,13 +52,25 @@ pub fn run() -> Result<()> {
         Task::Fuzz { seconds } => {
             succeed(cargo("test --workspace --lib fuzz -- --nocapture").env("ELTRA_FUZZ_SECONDS", seconds.to_string()))
         }
+        Task::Chaos(options) => chaos::run(&options, &release_binary()?),
+        Task::Dist => dist::run(),
         Task::Bench(options) => bench::run(&options),
         Task::Generate { scale, folder } => bench::generate(scale, &folder),
+        Task::Query { url, sql } => eltra_test_servers::query(&url, &sql).map(drop),
     }
 }
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")
+}
+
+fn target_folder() -> PathBuf {
+    root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+fn release_binary() -> Result<PathBuf> {
+    succeed(&mut cargo("build --locked --release --package eltra"))?;
+    Ok(target_folder().join("release/eltra"))
 }
 
 fn cargo(arguments: &str) -> Command {

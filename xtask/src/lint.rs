@@ -1,11 +1,11 @@
-//! Lints the sources that are not Rust.
+//! Lints the sources that are not Rust, and the licences of the dependencies.
 
 use std::process::Command;
 
 use anyhow::Result;
 use eltra_test_servers::cache;
 
-use crate::install::{SHELLCHECK, python_tools, web_tools};
+use crate::install::{DENY, SHELLCHECK, python_tools, web_tools};
 use crate::{root, succeed};
 
 const PYTHON: [&str; 4] = [
@@ -16,9 +16,15 @@ const PYTHON: [&str; 4] = [
 ];
 
 pub(crate) fn run() -> Result<()> {
-    succeed(Command::new(SHELLCHECK.find_or_install()?).current_dir(root()).args([".ci/run", "tests/agent/agent.sh"]))?;
+    succeed(Command::new(SHELLCHECK.find_or_install()?).current_dir(root()).args([
+        ".ci/run",
+        "tests/agent/agent.sh",
+        "tests/odi/shop.sh",
+    ]))?;
+    let deny = ["--locked", "--log-level=error", "check", "licenses", "bans"];
+    succeed(Command::new(DENY.find_or_install()?).current_dir(root()).args(deny))?;
     let (web, assets) = (web_tools()?, root().join("host/console/assets"));
-    let types = "--allowJs --checkJs --noEmit --strict --target es2022 --lib es2022,dom,dom.iterable console.js";
+    let types = "--allowJs --checkJs --noEmit --strict --target es2024 --lib es2024,dom console.js";
     succeed(Command::new(web.join("tsc")).current_dir(&assets).args(types.split(' ')))?;
     let lint = "lint --error-on-warnings --skip=style/noDescendingSpecificity console.js console.css";
     succeed(Command::new(web.join("biome")).current_dir(&assets).args(lint.split(' ')))?;

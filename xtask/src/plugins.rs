@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 use wit_component::ComponentEncoder;
 
-use crate::install::{WASM_TARGET, wasm_compiler};
+use crate::install::{WASM_TARGET, wasm_target};
 use crate::{cargo, root, succeed};
 
 /// Each is a crate under `kms-wasm`, with its component beside it.
@@ -19,18 +19,19 @@ const RECORD: &str = "kms-wasm/standard.sources";
 const SOURCES: [&str; 3] = ["kms-wasm", "sdk/plugin", "sdk/sql"];
 
 pub(crate) fn rebuild() -> Result<()> {
+    wasm_target()?;
     for name in PLUGINS {
-        let component = build(&wasm_compiler()?, name)?;
+        let component = build(name)?;
         fs::write(root().join(format!("kms-wasm/{name}.wasm")), &component)?;
         println!("{name}.wasm: {} bytes", component.len());
     }
     Ok(fs::write(root().join(RECORD), digest_of_sources()?)?)
 }
 
-pub(crate) fn build(rustc: &Path, name: &str) -> Result<Vec<u8>> {
+pub(crate) fn build(name: &str) -> Result<Vec<u8>> {
     let target = cache().join("wasm-target");
     let mut build = cargo(&format!("build --locked --package eltra-kms-{name} --profile wasm"));
-    build.args(["--target", WASM_TARGET]).env("CARGO_TARGET_DIR", &target).env("RUSTC", rustc);
+    build.args(["--target", WASM_TARGET]).env("CARGO_TARGET_DIR", &target);
     // The message of a panic names its file, and the builder's paths are nobody else's business.
     let remaps = registries().into_iter().map(|folder| format!("--remap-path-prefix={}=", folder.display()));
     succeed(build.env("CARGO_ENCODED_RUSTFLAGS", remaps.collect::<Vec<_>>().join("\x1f")))?;

@@ -82,6 +82,11 @@ fn dataset(engine: &Engine<'_>, table: &str) -> Option<Value> {
         }
         "postgres" | "postgresql" => ("postgres", Some(5432), vec![database, physical.unwrap_or("public"), table]),
         "mysql" | "mariadb" => ("mysql", Some(3306), vec![physical.unwrap_or(database), table]),
+        "trino" => (
+            "trino",
+            Some(8080),
+            database.split('/').take(1).chain(physical.or(database.split('/').nth(1))).chain([table]).collect(),
+        ),
         other => (other, None, physical.into_iter().chain([table]).collect()),
     };
     let port = url.port().or(port).map(|port| format!(":{port}")).unwrap_or_default();

@@ -145,7 +145,7 @@ impl Agent {
         {
             return Err(Refusal::failed("too-many", format!("the queue is full, with {most} sessions")));
         }
-        let id = queue(Some(&self.entry).filter(|_| !prepared.secrets.is_empty())).await?;
+        let id = queue((!prepared.secrets.is_empty()).then_some(&self.entry)).await?;
         secrets.extend((!prepared.secrets.is_empty()).then(|| (id, prepared.secrets.clone())));
         self.bays.work.notify_one();
         Ok(id)

@@ -7,26 +7,31 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use eltra_connector::{Connector, Endpoint, async_trait};
-use eltra_connector_adbc::DuckDb;
-use eltra_connector_file::Files;
+use eltra_connector_adbc::{AnyDriver, DuckDb};
+use eltra_connector_file::{Buckets, Files};
 use eltra_connector_mysql::MySql;
 use eltra_connector_postgres::Postgres;
 use eltra_connector_sqlite::{SCRATCH_URL, Sqlite};
+use eltra_connector_trino::Trino;
 use eltra_project::{Address, Diagnostic};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 use tokio::sync::Mutex;
+use url::Url;
 
 type Make = fn() -> Arc<dyn Connector>;
 
-const BUILT_IN: [(&str, Make); 7] = [
+const BUILT_IN: [(&str, Make); 10] = [
+    ("adbc", || Arc::new(AnyDriver)),
     ("duckdb", || Arc::new(DuckDb)),
     ("file", || Arc::new(Files)),
     ("mariadb", || Arc::new(MySql)),
     ("mysql", || Arc::new(MySql)),
     ("postgres", || Arc::new(Postgres::default())),
     ("postgresql", || Arc::new(Postgres::default())),
+    ("s3", || Arc::new(Buckets)),
     ("sqlite", || Arc::new(Sqlite)),
+    ("trino", || Arc::new(Trino)),
 ];
 
 const REMOTE: &str = "grpc";
@@ -34,6 +39,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(30);
 const START_POLL: Duration = Duration::from_millis(2);
 
 pub(crate) fn built_in(scheme: &str) -> Result<Arc<dyn Connector>, Diagnostic> {
+    eltra_plugins::choose_cryptography();
     BUILT_IN.iter().find(|(name, _)| *name == scheme).map(|(_, make)| make()).ok_or_else(|| {
         Diagnostic::invalid("unknown-scheme", format!("there is no connector for `{scheme}:`"))
             .suggesting(scheme, BUILT_IN.map(|(name, _)| name))
@@ -73,8 +79,7 @@ impl eltra_engine::Connectors for Connectors {
     fn check(&self, address: &Address) -> Result<(), Diagnostic> {
         match built_in(&address.scheme) {
             _ if address.scheme == REMOTE => Remote::of(address).map(drop),
-            Err(unknown) if address.socket.is_none() && program(&address.scheme).is_none() => Err(unknown
-                .with_note(format!("it is not built in, and `eltra-connector-{}` is not on the path", address.scheme))),
+            Err(unknown) if address.socket.is_none() => program(&address.scheme, unknown).map(drop),
             _ => Ok(()),
         }
     }
@@ -93,7 +98,7 @@ impl eltra_engine::Connectors for Connectors {
                 .entry(address.scheme.clone())
                 .or_insert_with(|| Endpoint::in_process(connector))
                 .clone()),
-            Err(unknown) => self.child(&address.scheme, &program(&address.scheme).ok_or(unknown)?).await,
+            Err(unknown) => self.child(&address.scheme, &program(&address.scheme, unknown)?).await,
         }
     }
 
@@ -104,19 +109,19 @@ impl eltra_engine::Connectors for Connectors {
 
 /// `grpc://HOST:PORT?ca=FILE`, with the token as its password.
 struct Remote<'a> {
-    host: &'a str,
-    authority: Option<&'a str>,
+    host: String,
+    authority: Option<String>,
     token: &'a str,
 }
 
 impl<'a> Remote<'a> {
     fn of(address: &'a Address) -> Result<Self, Diagnostic> {
-        let rest = address.url.strip_prefix("grpc://").unwrap_or_default();
-        let (place, query) = rest.split_once('?').map_or((rest, None), |(place, query)| (place, Some(query)));
-        let host = place.rsplit('@').next().unwrap_or_default().trim_end_matches('/');
-        let authority = query.and_then(|query| query.strip_prefix("ca="));
-        match &address.password {
-            Some(token) if !host.is_empty() && !host.contains('/') && query.is_some() == authority.is_some() => Ok(Self { host, authority, token }),
+        let url = Url::parse(&address.url).ok();
+        let url = url.filter(|url| matches!(url.path(), "" | "/") && url.query_pairs().all(|(key, _)| key == "ca"));
+        let host = url.as_ref().and_then(|url| Some(format!("{}:{}", url.host_str()?, url.port().unwrap_or(443))));
+        let authority = url.and_then(|url| Some(url.query_pairs().last()?.1.into()));
+        match (host, &address.password) {
+            (Some(host), Some(token)) => Ok(Self { host, authority, token }),
             _ => Err(Diagnostic::invalid("invalid-url", "a remote connector needs a host, a port and a token")
                 .with_fix("write `url = \"grpc://HOST:PORT\"`, with `?ca=FILE` for a private authority, and `password = \"${TOKEN}\"`")),
         }
@@ -127,13 +132,23 @@ impl<'a> Remote<'a> {
         let read = |file: &str| {
             std::fs::read(directory.join(file)).map_err(|error| failed(format!("cannot read {file}: {error}")))
         };
-        let endpoint = Endpoint::remote(self.host, self.authority.map(read).transpose()?, self.token).await;
+        let endpoint = Endpoint::remote(&self.host, self.authority.as_deref().map(read).transpose()?, self.token).await;
         endpoint.map_err(|error| failed(error.to_string()))
     }
 }
 
-fn program(scheme: &str) -> Option<PathBuf> {
-    which::which(format!("eltra-connector-{scheme}")).ok()
+/// `unknown` is the fault if there is none.
+fn program(scheme: &str, unknown: Diagnostic) -> Result<PathBuf, Diagnostic> {
+    let name = format!("eltra-connector-{scheme}");
+    which::which(&name).map_err(|_| {
+        let unknown = unknown.with_note(format!("it is not built in, and `{name}` is not on the path"));
+        match scheme {
+            "odbc" => {
+                unknown.with_fix("install unixODBC, and then `cargo install --locked --path host/connectors/odbc`")
+            }
+            _ => unknown,
+        }
+    })
 }
 
 async fn start(program: &Path) -> std::io::Result<(Endpoint, Child, TempDir)> {

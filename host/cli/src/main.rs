@@ -16,7 +16,7 @@ use eltra_project::Diagnostic;
 use crate::arguments::Arguments;
 
 fn main() -> ExitCode {
-    let arguments = Arguments::read();
+    let arguments = Arguments::read(std::env::args_os()).unwrap_or_else(|error| error.exit());
     let Some(cores) = cores_allowed() else {
         let message = format!("{CORES_VARIABLE} must be a whole number, 1 or more");
         return output::report(&Diagnostic::invalid("usage", message).into());

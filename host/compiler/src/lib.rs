@@ -4,7 +4,7 @@
 //! Given their catalog as data, [`Query::bind`] makes a
 //! [`Binding`], and that writes the SELECT again over whatever tables stand in for the sources. This crate does no I/O.
 //!
-//! SQL that is not a mapping's takes a shorter way, through [`statements`].
+//! SQL that is not a mapping's takes a shorter way, through [`statements`]. Either may first be translated from [`oracle`].
 //!
 //! The syntax tree is only analysed. Edits are made to the author's own tokens, so nothing else in the text can change.
 //! The binder is conservative: where it does not understand a query, it asks for every column and claims nothing.
@@ -13,6 +13,7 @@ mod binder;
 mod binding;
 mod expand;
 mod filter;
+pub mod oracle;
 mod query;
 mod script;
 mod separable;
@@ -25,3 +26,6 @@ pub use script::{Statement, may_define, statements};
 
 #[cfg(test)]
 mod tests;
+
+#[cfg(test)]
+mod fuzz;

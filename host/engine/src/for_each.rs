@@ -92,11 +92,11 @@ impl<'a> Engine<'a> {
     pub(crate) async fn tables_of(&self, schema: &Schema) -> Result<Vec<String>> {
         let list = async |runner: &mut Runner<'_, '_>| {
             let link = runner.servers.of(schema, Access::Read).await?;
-            link.call(async |client| client.list(schema.physical.clone()).await).await
+            Ok((link.call(async |client| client.list(schema.physical.clone()).await).await?, link))
         };
-        let mut tables = Runner::new(self, self.variables.clone(), Mode::Query).supervise(list).await?;
+        let (mut tables, link) = Runner::new(self, self.variables.clone(), Mode::Query).supervise(list).await?;
         let patterns = self.plugins.kept_tables().await?;
-        tables.retain(|table| !kept::is_kept(&patterns, table));
+        tables.retain(|table| !kept::is_kept(link.technology(), &patterns, table));
         tables.sort();
         tables.dedup();
         Ok(tables)

@@ -138,7 +138,8 @@ impl<'a> Engine<'a> {
     }
 
     pub(crate) fn model_of(&self, schema: &Schema, name: &Name, variables: &Variables) -> Result<Option<Model>> {
-        Ok(name.find(&self.models_of(schema, variables)?.tables, |model| &model.name.text).one().cloned())
+        let models = self.models_of(schema, variables)?;
+        name.find(&models.tables, |model| &model.name.text).one().map(|model| model.with_values(variables)).transpose()
     }
 
     /// A table with no schema is in `default_schema`, if there is one.
@@ -149,6 +150,11 @@ impl<'a> Engine<'a> {
         variables: &Variables,
         default_schema: Option<&Name>,
     ) -> Result<Query> {
+        Query::parse(self.tokens(select, syntax, variables)?, self.context, default_schema)
+    }
+
+    /// With its macros and reusable queries in place.
+    pub(crate) fn tokens(&self, select: &Span, syntax: &str, variables: &Variables) -> Result<Tokens> {
         let reusable = |token: &Token| {
             let written = token.name().unwrap_or(Name::quoted(token.span.text()));
             let is_query = |name: &&str| self.project.mapping(name).map_or(true, |mapping| mapping.target.is_none());
@@ -166,7 +172,7 @@ impl<'a> Engine<'a> {
         let reusable = self.context.schema(&Name::unquoted(QUERIES)).is_err().then_some::<QueryFinder<'_>>(&reusable);
         let (tokens, macros) =
             (Tokens::of_span(select, syntax, variables)?, self.project.macros(variables).map_err(first)?);
-        Query::parse(eltra_compiler::expand(&tokens, &macros.macros, reusable)?, self.context, default_schema)
+        eltra_compiler::expand(&tokens, &macros.macros, reusable)
     }
 
     pub(crate) fn parse_offline(

@@ -2,7 +2,7 @@
 
 use eltra_connector::Lookup;
 use eltra_project::Schema;
-use eltra_sql::{Name, Table, TableName};
+use eltra_sql::{Name, Table, TableName, Technology};
 
 use crate::Result;
 use crate::incremental::POSITION_TABLES;
@@ -32,11 +32,11 @@ pub(crate) async fn find(runner: &Runner<'_, '_>, link: &Link, schema: &Schema, 
 }
 
 /// `patterns` are those of the modules.
-pub(crate) fn is_kept(patterns: &[&str], table: &str) -> bool {
-    patterns.iter().copied().chain(POSITION_TABLES).chain([crate::restart::RECEIPTS, crate::journal::REGISTRY]).any(
-        |pattern| match pattern.split_once(TARGET) {
-            Some((start, end)) => table.starts_with(start) && table.ends_with(end),
-            None => table == pattern,
-        },
-    )
+pub(crate) fn is_kept(technology: &Technology, patterns: &[&str], table: &str) -> bool {
+    let all =
+        patterns.iter().copied().chain(POSITION_TABLES).chain([crate::restart::RECEIPTS, crate::journal::REGISTRY]);
+    all.map(|pattern| technology.respell_dollar(pattern)).any(|pattern| match pattern.split_once(TARGET) {
+        Some((start, end)) => table.starts_with(start) && table.ends_with(end),
+        None => table == pattern,
+    })
 }

@@ -99,7 +99,7 @@ impl Link {
 
     /// Whether a writer has the whole database, and waits for its readers.
     pub(crate) fn has_one_writer(&self) -> bool {
-        !self.technology().facts.has(fact::ENTANGLED)
+        self.technology().facts.has(fact::ONE_WRITER)
     }
 
     /// Whether both state this fact, and alike.
@@ -128,6 +128,10 @@ impl Link {
             take(batch)?;
         }
         Ok(reading.tally())
+    }
+
+    async fn join_snapshot(self, token: String) -> Result<Self> {
+        self.call(async |client| client.join_snapshot(token).await).await.map(|()| self)
     }
 
     pub(crate) fn fault(&self, error: Error) -> Diagnostic {
@@ -214,7 +218,7 @@ impl<'a> Servers<'a> {
         if let Some(Snapshot { link, token }) = snapshot {
             let Some(token) = token else { return Ok(link) };
             let link = self.begin(self.connect(&schema.server.name, address, access).await?).await?;
-            return link.call(async |client| client.join_snapshot(token).await).await.map(|()| link);
+            return link.join_snapshot(token).await;
         }
         let link = self.connect(&schema.server.name, address, access).await?;
         let is_twin = |other: &&Link| {
@@ -234,7 +238,7 @@ impl<'a> Servers<'a> {
             self.connect(&schema.server.name, schema.server.address(&self.engine.environment)?, Access::Read).await?;
         self.apart.push(link.clone());
         link.call(Client::begin).await?;
-        link.call(async |client| client.join_snapshot(token).await).await.map(|()| link)
+        link.join_snapshot(token).await
     }
 
     /// The schema's server if it runs SQL, and else the embedded engine.

@@ -157,7 +157,7 @@ impl Library {
         self.load_standard(self.shared.standard.modules, &self.shared.modules).await
     }
 
-    pub(crate) async fn standard_tools(&self) -> Result<&Plugin> {
+    pub async fn standard_tools(&self) -> Result<&Plugin> {
         self.load_standard(self.shared.standard.tools, &self.shared.tools).await
     }
 

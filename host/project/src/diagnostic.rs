@@ -86,6 +86,11 @@ impl Diagnostic {
         self
     }
 
+    /// From the project's folder.
+    pub fn file(&self) -> Option<&str> {
+        self.location.as_ref().map(|location| location.file.as_str())
+    }
+
     pub fn is_at(&self, span: &Span) -> bool {
         self.location == self.clone().at(span).location
     }

@@ -7,6 +7,7 @@
 
 pub mod agent;
 mod diagnostic;
+mod dialect;
 mod environment;
 mod files;
 mod frozen;
@@ -32,6 +33,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use diagnostic::{Details, Diagnostic, Faults, Origin, redact};
+pub use dialect::Dialect;
 pub use environment::Environment;
 pub use grant::Grant;
 pub use lexer::{Datastore, Token, Tokens, dotted_names};

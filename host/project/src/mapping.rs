@@ -5,7 +5,7 @@ use std::sync::Arc;
 use eltra_sql::Name;
 
 use crate::section::{Literal, Section};
-use crate::{Diagnostic, Faults, Located, SourceFile, Span};
+use crate::{Diagnostic, Dialect, Faults, Located, SourceFile, Span};
 
 pub const DEFAULT_LKM: &str = "load";
 pub const DEFAULT_CKM: &str = "check";
@@ -40,6 +40,7 @@ pub struct Mapping {
     pub options: Vec<Setting>,
     pub full_options: Vec<Setting>,
     pub select: Span,
+    pub dialect: Option<Dialect>,
     /// The logical schema of a table that is named without one. No header sets it.
     pub home: Option<Name>,
 }
@@ -63,6 +64,8 @@ impl Mapping {
         let mut faults = Faults::default();
         let mut section = Section::of_file("a mapping's header", &header, &mut faults)?;
         section.text("description");
+        section.refuse_unconverted(name);
+        let dialect = section.dialect();
         let tags = section.texts("tags").into_iter().map(|tag| tag.value).collect();
         let target = if section.is_empty() { None } else { section.required_text("target") };
         let mut module = |key, default: &str| {
@@ -104,6 +107,7 @@ impl Mapping {
             options,
             full_options,
             select,
+            dialect,
             home: None,
         })
     }

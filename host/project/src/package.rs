@@ -113,7 +113,11 @@ impl Step {
 
     /// It has no links, and by default the name of what it runs.
     pub(crate) fn of_plan(mut section: Section<'_>, number: usize) -> Option<Self> {
-        let (name, chosen) = (section.text("name"), section.one_of(&["run", "tool", "refresh", "audit"])?);
+        let name = section.text("name");
+        if section.refuse_unconverted(name.as_ref().map_or("a step", |name| name.as_str())) {
+            return None;
+        }
+        let chosen = section.one_of(&["run", "tool", "refresh", "audit"])?;
         let mut reader = StepReader { section, names: &[], position: 0 };
         let action = reader.action(chosen);
         let usual = match action.as_ref()? {
@@ -155,6 +159,9 @@ impl StepReader<'_> {
     fn read(mut self) -> Option<Step> {
         let (name, following) = (self.names[self.position].clone(), Next::Step(self.position + 1));
         self.section.text("name");
+        if self.section.refuse_unconverted(&name) {
+            return None;
+        }
         let chosen = self.section.one_of(&ACTIONS)?;
         let action = self.action(chosen);
         let ok = self.link(if chosen == "if" { "then" } else { "ok" }).unwrap_or(following);

@@ -193,6 +193,9 @@ impl Choice {
 impl Task {
     fn parse(number: usize, mut section: Section<'_>, kind: &str, options: &[Choice]) -> Option<Self> {
         let name = plain(&mut section, "name").unwrap_or(format!("Task {number}"));
+        if section.refuse_unconverted(&name) {
+            return None;
+        }
         let action = section.one_of(&ACTIONS)?;
         let written = section.text(action)?;
         let targets: &[&str] = match (action, kind) {

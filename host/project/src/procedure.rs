@@ -1,7 +1,7 @@
 //! A procedure's file: statements to run in order.
 
 use crate::section::{Literal, Section};
-use crate::{Declaration, Faults, Located, Settings, Span};
+use crate::{Declaration, Dialect, Faults, Located, Settings, Span};
 
 pub struct Procedure {
     pub name: String,
@@ -21,6 +21,7 @@ pub struct Task {
     /// SQL, or a tool's command line.
     pub command: Located<String>,
     pub is_tool: bool,
+    pub dialect: Option<Dialect>,
     /// The logical schema of its source.
     pub source_on: Option<Located<String>>,
     /// It runs once for each row of this.
@@ -49,13 +50,14 @@ const COUNTS: [(&str, Count); 4] =
 pub struct SourceQuery {
     pub on: Located<String>,
     pub sql: Located<String>,
+    pub dialect: Option<Dialect>,
 }
 
 impl SourceQuery {
     /// `key` is that of the query's text.
     pub(crate) fn of(section: &mut Section<'_>, key: &'static str) -> Option<Self> {
-        let (on, sql) = (section.required_text("on"), section.required_text(key));
-        Some(Self { on: on?, sql: sql? })
+        let (on, sql, dialect) = (section.required_text("on"), section.required_text(key), section.dialect());
+        Some(Self { on: on?, sql: sql?, dialect })
     }
 
     pub(crate) fn parse(table: Located<Literal>, faults: &mut Faults) -> Option<Self> {
@@ -96,16 +98,19 @@ impl Task {
     fn parse(number: usize, table: Located<Literal>, faults: &mut Faults) -> Option<Self> {
         let mut section = Section::new("a task", table, faults);
         let name = section.text("name").map_or(format!("Task {number}"), |name| name.value);
-        let key = section.one_of(&["sql", "tool"])?;
+        if section.refuse_unconverted(&name) {
+            return None;
+        }
+        let (key, dialect) = (section.one_of(&["sql", "tool"])?, section.dialect());
         let (is_tool, command, when) = (key == "tool", section.text(key), section.text("when"));
         let on = if is_tool { section.text("on") } else { section.required_text("on") };
-        let (source_on, query) = section.take("source").map_or((None, None), |source| {
+        let (source_on, query, source_dialect) = section.take("source").map_or((None, None, None), |source| {
             let mut source = Section::new("`source`", source, section.faults);
-            let keys = (source.required_text("on"), source.text("sql"));
+            let keys = (source.required_text("on"), source.text("sql"), source.dialect());
             source.finish();
             keys
         });
-        let source = source_on.clone().zip(query).map(|(on, sql)| SourceQuery { on, sql });
+        let source = source_on.clone().zip(query).map(|(on, sql)| SourceQuery { on, sql, dialect: source_dialect });
         let count = section.choice("count", &COUNTS);
         let [ignore_errors, commit] = ["ignore_errors", "commit"].map(|key| section.switch(key).unwrap_or(false));
         let transaction = section.switch("transaction").unwrap_or(true);
@@ -115,6 +120,7 @@ impl Task {
             on,
             command: command?,
             is_tool,
+            dialect,
             source_on,
             source,
             when,

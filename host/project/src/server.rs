@@ -1,8 +1,9 @@
 //! A server's definition, and the address that it comes to once the environment is read.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use regex_lite::Regex;
 
 use crate::section::{Literal, Section};
 use crate::{Diagnostic, Environment, Faults, Located, Span, Variables};
@@ -35,6 +36,11 @@ pub struct Address {
 }
 
 impl Address {
+    /// Whether it is a folder or a bucket.
+    pub fn holds_files(&self) -> bool {
+        matches!(&*self.scheme, "file" | "s3")
+    }
+
     /// Empty if the URL names none.
     pub fn user(&self) -> String {
         let login = self.url.split('?').next().and_then(|url| url.split_once("://")?.1.split_once('@'));
@@ -43,6 +49,20 @@ impl Address {
 
     /// The URL without its login and its parameters, which may change while the place stays the same.
     pub fn place(&self) -> String {
+        // Only its options tell which database a driver opens.
+        if self.scheme == "adbc" {
+            let is_login = |option: &&str| {
+                ["user", "secret", "token", "key", "pass"]
+                    .iter()
+                    .any(|word| option.split('=').next().is_some_and(|name| name.contains(word)))
+            };
+            return self
+                .url
+                .split(['?', '&'])
+                .filter(|option| option.starts_with("adbc:") || !is_login(option))
+                .collect::<Vec<_>>()
+                .join(" ");
+        }
         let url = self.url.split('?').next().unwrap_or_default();
         match url.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.split_once('@')?.1))) {
             Some((scheme, host)) => format!("{scheme}://{host}"),
@@ -129,6 +149,10 @@ impl Server {
         let login_ends = self.login_ends();
         let url = environment.expand_with(&self.url, |position, value| match position < login_ends {
             true => utf8_percent_encode(value, NON_ALPHANUMERIC).to_string(),
+            // A connection string has braces where a URL has escapes.
+            false if self.url.starts_with("odbc:") && self.url[..position].to_lowercase().ends_with("pwd=") => {
+                format!("{{{}}}", value.replace('}', "}}"))
+            }
             false => value.into(),
         })?;
         let is_scheme = |(scheme, _): &(&str, &str)| {
@@ -142,9 +166,10 @@ impl Server {
         };
         let (scheme, (rest, in_url)) = (scheme.to_ascii_lowercase(), split_password(rest));
         let (rest, in_query) = split_password_parameter(&rest);
+        let (rest, in_attribute) = split_password_attribute(&rest);
         let expand = |text: &Option<Located<String>>| text.as_ref().map(|text| environment.expand(text)).transpose();
         let password = self.given_password.clone().or(expand(&self.password)?);
-        let (password, socket) = (password.or(in_url).or(in_query), expand(&self.socket)?);
+        let (password, socket) = (password.or(in_url).or(in_query).or(in_attribute), expand(&self.socket)?);
         Ok(Address { url: format!("{scheme}:{rest}"), scheme, password, socket, home: self.home.clone() })
     }
 }
@@ -176,6 +201,22 @@ fn split_password_parameter(rest: &str) -> (String, Option<String>) {
     let password =
         passwords.last().map(|pair| percent_decode_str(&pair["password=".len()..]).decode_utf8_lossy().into());
     (if others.is_empty() { base.into() } else { format!("{base}?{}", others.join("&")) }, password)
+}
+
+/// The same for the `PWD=…` of a connection string, in which a value may stand in braces.
+fn split_password_attribute(rest: &str) -> (String, Option<String>) {
+    static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"(?i)(?:^|;)\s*(?:pwd|password)\s*=\s*(?:\{((?:[^}]|\}\})*)\}|([^;]*))|\bpassword=('[^']*'|[^\s;}]*)",
+        )
+        .expect("it is valid")
+    });
+    let password = ATTRIBUTE.captures(rest).map(|found| match found.get(1) {
+        Some(braced) => braced.as_str().replace("}}", "}"),
+        // As in `pqopt={user=… password=…}`.
+        None => found.get(2).map_or_else(|| found[3].trim_matches('\''), |plain| plain.as_str()).into(),
+    });
+    (ATTRIBUTE.replace_all(rest, "").into(), password)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use eltra_sql::{Name, Value};
+use eltra_sql::Name;
 
 use crate::agent::Services;
 use crate::section::{self, Literal, Section};
@@ -212,14 +212,9 @@ impl Context {
 impl Schema {
     fn resolved(&self, variables: &Variables) -> Self {
         let span = &self.server.url.span;
-        let spell = |_, name: &str, value: Value| match value.to_string() {
-            text if text.is_empty() || text.contains(['/', '\\']) || text.contains("..") => {
-                let message = format!("the value of `{name}` cannot be a part of a schema's name");
-                Err(Diagnostic::failed("invalid-variable", message).at(span).with_note("it is empty, or like a path"))
-            }
-            text => variables.refuse_secret(name, "the name of a schema is logged", span).map(|()| text),
+        let fill = |name: &Option<String>| {
+            name.as_ref().map(|name| variables.fill_name(name, "a schema's name", span)).transpose()
         };
-        let fill = |name: &Option<String>| name.as_ref().map(|name| variables.fill(name, span, spell)).transpose();
         let resolve = || {
             let server = self.server.resolved(variables)?.into();
             Ok(Self { name: self.name.clone(), server, physical: fill(&self.physical)?, work: fill(&self.work)? })

@@ -179,10 +179,8 @@ fn new_store(engine: &Engine, limits: Limits) -> Store<Guest> {
 fn crash(error: &wasmtime::Error, store: &Store<Guest>, limits: Limits) -> Error {
     match error.downcast_ref::<Trap>() {
         _ if store.data().memory.exceeded => Error::Memory(limits.memory_bytes),
+        Some(Trap::HostcallFuelExhausted) => Error::Flood(format!("{} MiB", limits.answer_bytes >> 20)),
         Some(trap) => Error::Crashed(trap.to_string()),
-        None if error.root_cause().to_string().contains("too much data") => {
-            Error::Flood(format!("{} MiB", limits.answer_bytes >> 20))
-        }
         None => Error::Crashed(error.root_cause().to_string()),
     }
 }

@@ -21,7 +21,7 @@ fn plugin(body: &str) -> Vec<u8> {
     let mut resolve = Resolve::new();
     let (package, _) = resolve.push_path(concat!(env!("CARGO_MANIFEST_DIR"), "/../../sdk/plugin/wit")).unwrap();
     let world = resolve.select_world(&[package], Some("planner")).unwrap();
-    embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8).unwrap();
+    embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8, false).unwrap();
     ComponentEncoder::default().module(&module).unwrap().encode().unwrap()
 }
 

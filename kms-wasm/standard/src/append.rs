@@ -5,11 +5,14 @@ use eltra_plugin::sql::Atomicity;
 
 use crate::duplicates::keeps_last;
 use crate::intake::{self, Intake, Needs, Reading};
+use crate::one_statement::OneStatement;
 use crate::removal::{self, Removal};
 use crate::target::{self, SurrogateKey};
 use crate::unload;
 
 const REMOVES: [&str; 2] = ["delete_all", "truncate"];
+/// Of the columns by which one statement finds the rows to remove. Any would do, but more spread the work.
+const MOST_SOUGHT: usize = 3;
 
 pub(crate) fn module() -> Module {
     let module = Module::ikm("append", "Adds the rows to the target, after emptying it if asked.").streaming();
@@ -42,7 +45,11 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
 
     let has_key = !options.names("key").is_empty() || keeps_last(mapping)?.is_some();
     let key = if has_key { mapping.key_for("`duplicates`")? } else { Vec::new() };
-    let cannot_undo = target.facts.atomicity().is_some_and(|largest| largest != Atomicity::Transaction);
+    let cannot_undo = target
+        .facts
+        .atomicity()
+        .or(mapping.technology.facts.atomicity())
+        .is_some_and(|largest| largest != Atomicity::Transaction);
     let reading = match () {
         _ if removal.is_some() && (flow.may_read_target || cannot_undo) => Reading::Repeated,
         _ if SurrogateKey::needs_query(mapping) || mapping.flow.loaded_columns().len() < flow.columns.len() => {
@@ -56,6 +63,7 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
     intake.control(&mut plan, staying.clone(), staying)?;
 
     let surrogate_key = SurrogateKey::plan(&mut plan, mapping)?;
+    let rows = intake.flow(mapping.flow.loaded_columns());
     let indexes = |prefix| target.facts.under(prefix).filter(|_| options.is_on("drop_indexes"));
     for (name, drop) in indexes(fact::table::DROP_INDEX) {
         plan.apply(Task::execute(&format!("Drop index {name}"), Sql::code(drop)));
@@ -66,11 +74,13 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
             let none_passed = sql!("not exists (select 1 from {rows} s)", rows = intake.passed());
             removal.refuse_empty_load(&mut plan, Sql::any([gave_none, none_passed]));
         }
+        if OneStatement::is_needed(mapping) {
+            replace_at_once(&mut plan, mapping, removal, &surrogate_key.number(rows));
+            return Ok(plan);
+        }
         removal.delete(&mut plan);
     }
-    plan.apply(
-        surrogate_key.insert("Insert rows", intake.flow(mapping.flow.loaded_columns()), target).bind("inserted"),
-    );
+    plan.apply(surrogate_key.insert("Insert rows", rows, target).bind("inserted"));
     if let Some(removal) = removal.filter(|_| intake.is_in_place()) {
         removal.refuse_empty_load(&mut plan, sql!("{inserted} = 0", inserted = Task::result("inserted")));
     }
@@ -78,6 +88,19 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
         plan.apply(Task::execute(&format!("Rebuild index {name}"), Sql::code(create)));
     }
     Ok(plan)
+}
+
+fn replace_at_once(plan: &mut Plan, mapping: &Mapping, removal: &Removal<'_>, rows: &Flow) {
+    let comparable = mapping.target.columns.iter().filter(|column| !matches!(column.ty, Type::Json | Type::Other));
+    // NaN equals itself only by the comparison that is meant for NULLs.
+    let sought = |column: &Column| Column {
+        nullable: column.nullable || matches!(column.ty, Type::Real | Type::Double),
+        ..column.clone()
+    };
+    let mut statement = OneStatement::new(mapping, &comparable.take(MOST_SOUGHT).map(sought).collect::<Vec<_>>());
+    statement.delete(removal);
+    statement.insert(rows);
+    statement.plan(plan, &Sql::all([]));
 }
 
 fn refuse_rows_that_stay(target: &Table, staying: &Sql) -> Task {

@@ -42,6 +42,10 @@ impl Roles {
         check_journal(mapping, key, &compared)?;
         Ok(Self { inserted: without(&all, &[&update_only]), compared, not_compared, update_only })
     }
+
+    pub(crate) fn updated(&self) -> impl Iterator<Item = &Column> {
+        self.compared.iter().chain(&self.not_compared).chain(&self.update_only)
+    }
 }
 
 /// A journal's removals find the target's rows by the source's key, which must therefore be current, and find no others.
@@ -82,7 +86,7 @@ pub(crate) struct Comparison<'a> {
     pub(crate) mapping: &'a Mapping,
     pub(crate) intake: &'a Intake<'a>,
     /// Whether any key of the flow holds a NULL.
-    nulls: Sql,
+    pub(crate) nulls: Sql,
 }
 
 impl<'a> Comparison<'a> {
@@ -151,6 +155,18 @@ impl<'a> Comparison<'a> {
             self.refuse_moving_source(plan, &table);
         }
         Ok(Changes { table, finds_row })
+    }
+
+    /// For one statement that reads the rows: a condition that fails it unless their keys are still as they were found.
+    pub(crate) fn keys_are_as_found(&self) -> Sql {
+        let (key, rows) = (&self.intake.key, self.intake.all());
+        let message = Value::from("the source's keys changed while they were read");
+        let fail = self.mapping.technology.facts.sql(fact::FAIL, &[("message", &message)]);
+        let Some(fail) = fail.filter(|_| self.intake.is_in_place()) else { return Sql::all([]) };
+        let unforeseen = has_null(key).map(|has_null| Sql::all([sql!("not ({nulls})", nulls = self.nulls), has_null]));
+        let doubled = sql!("exists ({doubled})", doubled = duplicated_keys(self.mapping, key, &rows));
+        let changed = Sql::any(unforeseen.into_iter().chain([doubled]));
+        sql!("case when {changed} then {fail} else 1 = 1 end", changed, fail)
     }
 
     /// What was found out about the source's keys must still have held when the changes were read.

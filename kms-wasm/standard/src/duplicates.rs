@@ -49,8 +49,7 @@ impl Duplicates<'_> {
         plan.prepare(beyond_first("Keep one row per key", place));
         if !self.mapping.flow.is_totally_ordered {
             // Rows that tie and differ stay, and are duplicates like any others.
-            let place =
-                sql!("row_number() over (partition by {all})", all = self.forms(&self.mapping.flow.loaded_columns()));
+            let place = self.mapping.technology.row_number(&self.forms(&self.mapping.flow.loaded_columns()));
             let doubled = duplicated_keys(self.mapping, self.key, &self.rows);
             plan.prepare(beyond_first("Drop identical rows", place).when(doubled));
         }

@@ -15,6 +15,7 @@ mod intake;
 mod journal;
 mod load;
 mod merge;
+mod one_statement;
 mod options;
 mod removal;
 mod scd2;

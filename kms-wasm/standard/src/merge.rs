@@ -5,6 +5,7 @@ use eltra_plugin::sql::{Constraint, Rule};
 
 use crate::changes::{self, Changes, Comparison, Roles, from_source};
 use crate::intake::{self, Intake};
+use crate::one_statement::{OneStatement, SOURCE};
 use crate::options::names;
 use crate::removal::{self, Removal};
 use crate::target::{self, SurrogateKey};
@@ -50,14 +51,19 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
 
     let new_rows = if mapping.target_exists {
         let comparison = Comparison::plan(&mut plan, mapping, &intake);
-        // First, since a new row may take a unique value from one that goes.
-        if let Some((removal, gave_none)) = removal {
-            let missing = removal.only(comparison.is_missing()).hold_parents(&mut plan);
-            missing.guarded(&mut plan, gave_none)?.delete(&mut plan);
+        let missing = removal.map(|(removal, gave_none)| {
+            removal.only(comparison.is_missing()).hold_parents(&mut plan).guarded(&mut plan, gave_none)
+        });
+        let missing = missing.transpose()?;
+        if OneStatement::is_needed(mapping) {
+            merge_at_once(&mut plan, &comparison, &roles, missing, &surrogate_key);
+            return Ok(plan);
         }
+        // First, since a new row may take a unique value from one that goes.
+        missing.into_iter().for_each(|missing| missing.delete(&mut plan));
         let changes = comparison.changes(&mut plan, Sql::all([]), compared, Vec::new())?;
         if !compared.is_empty() {
-            let values = from_source(compared.iter().chain(&roles.not_compared).chain(&roles.update_only));
+            let values = from_source(roles.updated());
             let update = mapping.update_from(&changes.table, &values, &changes.finds_row);
             plan.apply(Task::execute("Update rows", update).count(Counter::Updates));
         }
@@ -72,4 +78,30 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
         plan.apply(surrogate_key.insert("Insert rows", new_rows, target));
     }
     Ok(plan)
+}
+
+fn merge_at_once(
+    plan: &mut Plan,
+    comparison: &Comparison<'_>,
+    roles: &Roles,
+    missing: Option<Removal<'_>>,
+    surrogate_key: &SurrogateKey,
+) {
+    let (Comparison { mapping, intake, .. }, Mapping { options, target, .. }) = (comparison, comparison.mapping);
+    let mut statement = OneStatement::new(mapping, &intake.key);
+    let rows = sql!("{rows} s where {sound}", rows = intake.passed(), sound = comparison.keys_are_as_found());
+    let is_given = statement.look_for(&mapping.flow.loaded_columns(), rows.clone());
+    if options.is_on("update") && !roles.compared.is_empty() {
+        let differs = mapping.technology.differ(&roles.compared, "t", &SOURCE);
+        statement.update(Sql::all([is_given.clone(), differs]), &SOURCE.values(roles.updated()));
+    }
+    if options.is_on("insert") && SurrogateKey::needs_query(mapping) {
+        let same = comparison.same_key("t");
+        let new = sql!("{rows} and not exists (select 1 from {target} t where {same})", rows, target, same);
+        statement.insert(&surrogate_key.number(Flow::select(from_source(&roles.inserted), &new)));
+    } else if options.is_on("insert") {
+        statement.insert_new(is_given, &roles.inserted);
+    }
+    missing.iter().for_each(|missing| statement.delete(missing));
+    statement.plan(plan, &missing.map_or(comparison.nulls.clone(), |_| Sql::all([])));
 }

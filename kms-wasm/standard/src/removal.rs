@@ -67,6 +67,11 @@ impl<'a> Removal<'a> {
         Sql::all(self.among.iter().chain(&self.gone).cloned())
     }
 
+    /// The condition that a row could go, whatever the SELECT gives.
+    pub(crate) fn scope(&self) -> Sql {
+        Sql::all(self.among.clone())
+    }
+
     /// The rows that stay, with or without a removal, unless none does.
     pub(crate) fn spared(removal: Option<&Self>) -> Option<Sql> {
         removal.map_or(Some(Sql::all([])), Self::rest)
@@ -84,7 +89,7 @@ impl<'a> Removal<'a> {
     pub(crate) fn count(&self, plan: &mut Plan) -> Result<()> {
         let count = |rows| sql!("select count(*) from {target} t where {rows}", target = self.mapping.target, rows);
         plan.apply(Task::query("Count rows to remove", count(self.condition())).bind("removed"));
-        self.limit(plan, &count(Sql::all(self.among.clone())))
+        self.limit(plan, &count(self.scope()))
     }
 
     /// Counts and guards them. `gave_none` is the condition that the SELECT gave no row.

@@ -59,8 +59,8 @@ pub(crate) fn lock(plan: &mut Plan, mapping: &Mapping) {
     }
 }
 
-/// The column that gets a new number in each row that is inserted.
-pub(crate) struct SurrogateKey(Option<Column>);
+/// The column that gets a new number in each row that is inserted, with that number, unless the engine gives it.
+pub(crate) struct SurrogateKey(Option<(Column, Sql)>);
 
 impl SurrogateKey {
     /// To be planned before any row is removed, so that no number is given out twice.
@@ -87,7 +87,8 @@ impl SurrogateKey {
             None => {
                 let highest = sql!("select coalesce(max({column}), 0) from {target}", column, target);
                 plan.apply(Task::query("Find the highest key", highest).bind("highest_key"));
-                return Ok(Self(Some(column.clone())));
+                let (highest, place) = (Task::result("highest_key"), mapping.technology.row_number(&[]));
+                return Ok(Self(Some((column.clone(), sql!("{highest} + {place}", highest, place)))));
             }
         }
         Ok(Self(None))
@@ -99,12 +100,15 @@ impl SurrogateKey {
         column.is_some_and(|column| !column.facts.has(fact::column::COUNTER))
     }
 
-    pub(crate) fn insert(&self, name: &str, mut rows: Flow, target: &Table) -> Task {
-        if let (Some(column), Some(query)) = (&self.0, &rows.query) {
-            let next = sql!("{highest} + row_number() over ()", highest = Task::result("highest_key"));
+    pub(crate) fn number(&self, mut rows: Flow) -> Flow {
+        if let (Some((column, next)), Some(query)) = (&self.0, &rows.query) {
             rows.query = Some(sql!("select q.*, {next} as {column} from (\n{query}\n) q", next, column, query));
             rows.columns.push(column.clone());
         }
-        rows.insert_into(name, target).count(Counter::Inserts)
+        rows
+    }
+
+    pub(crate) fn insert(&self, name: &str, rows: Flow, target: &Table) -> Task {
+        self.number(rows).insert_into(name, target).count(Counter::Inserts)
     }
 }

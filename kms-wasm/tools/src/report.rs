@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use eltra_plugin::prelude::{Sql, Table, Value, sql};
+use eltra_plugin::prelude::{Sql, Table, sql};
 use eltra_plugin::sql::Technology;
 use eltra_plugin::tool::{Host, Outcome};
 use eltra_plugin::{Attributes, attributes};
@@ -13,7 +13,7 @@ const LISTED: u64 = 1000;
 pub(crate) fn run(host: &dyn Host, arguments: &Attributes) -> Outcome {
     let session = host.call("sessions.describe", attributes!["since" => arguments.text("SINCE")])?;
     // Another project's sessions may have the same numbers, so the time counts too.
-    let mut wanted = sql!("odi_check_date >= {since}", since = Value::from(session.text("since").unwrap_or_default()));
+    let mut wanted = sql!("odi_check_date >= #TIME");
     if arguments.text("SINCE").is_none() {
         wanted =
             sql!("{wanted} and odi_sess_no in ({ids})", wanted, ids = Sql::code(session.names("family").join(", ")));
@@ -23,7 +23,7 @@ pub(crate) fn run(host: &dyn Host, arguments: &Attributes) -> Outcome {
     for schema in &named.unwrap_or_else(|| session.names("targets").to_vec()) {
         let query = attributes!["schema" => Some(schema.as_str()), "mask" => Some("e$_*"), "work" => Some(true)];
         for table in host.call("sql.tables", query)?.tables("table") {
-            total += list(host, (schema, table), &wanted, &mut text)?;
+            total += list(host, (schema, table), (&wanted, session.text("since")), &mut text)?;
         }
     }
     host.call(
@@ -34,11 +34,18 @@ pub(crate) fn run(host: &dyn Host, arguments: &Attributes) -> Outcome {
 }
 
 /// Gives how many there are.
-fn list(host: &dyn Host, (schema, table): (&str, &Table), wanted: &Sql, text: &mut String) -> Outcome<u64> {
+fn list(
+    host: &dyn Host,
+    (schema, table): (&str, &Table),
+    (wanted, since): (&Sql, Option<&str>),
+    text: &mut String,
+) -> Outcome<u64> {
     let query = sql!("select * from {table} where {wanted} order by odi_check_date, odi_row_id", table, wanted);
     let query = query.render(&Technology::default()).map_err(|error| error.to_string())?;
-    let answer =
-        host.call("sql.rows", attributes!["schema" => Some(schema), "query" => Some(query), "most" => Some(LISTED)])?;
+    let answer = host.call(
+        "sql.rows",
+        attributes!["schema" => Some(schema), "query" => Some(query), "time" => since, "most" => Some(LISTED)],
+    )?;
     let (columns, count) = (answer.names("columns"), answer.count("count").unwrap_or(0));
     if count > 0 {
         let cut = if count > LISTED { format!(", of which the first {LISTED} follow") } else { String::new() };

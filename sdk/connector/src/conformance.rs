@@ -33,8 +33,9 @@ pub async fn run(endpoint: &Endpoint, server: &Server, mut report: impl FnMut(&s
     let lacks = |key| probe.technology().facts.has(key);
     let savepoints =
         (transactions && !lacks(fact::NO_SAVEPOINTS), if transactions { "savepoints" } else { "transactions" });
-    let row_checks =
-        (suite.sql && !lacks(fact::CHECKS_WRITES_WHOLE), if suite.sql { "checks row by row" } else { "SQL" });
+    let keys = (suite.sql && !lacks(fact::NO_CONSTRAINTS), if suite.sql { "keys" } else { "SQL" });
+    let row_checks = if keys.0 { (!lacks(fact::CHECKS_WRITES_WHOLE), "checks row by row") } else { keys };
+    let locks = (suite.sql && probe.technology().atomicity() != Atomicity::None, "locks");
     probe.close().await;
     let (any, sql, transactions) = ((true, ""), (suite.sql, "SQL"), (transactions, "transactions"));
     macro_rules! cases {
@@ -53,11 +54,11 @@ pub async fn run(endpoint: &Endpoint, server: &Server, mut report: impl FnMut(&s
         every_type_reads_back_as_written needs sql,
         a_value_larger_than_a_message_arrives needs sql,
         a_write_names_the_row_that_failed needs row_checks,
-        a_write_that_breaks_a_key_fails needs sql,
+        a_write_that_breaks_a_key_fails needs keys,
         statements_cannot_end_the_transaction needs transactions,
         undo_drops_an_aborted_write_and_keeps_earlier_work needs savepoints,
         a_vanished_host_rolls_back needs transactions,
-        writers_take_turns_and_a_wait_can_be_cancelled needs transactions,
+        writers_take_turns_and_a_wait_can_be_cancelled needs locks,
     }
     Ok(())
 }
@@ -102,9 +103,12 @@ impl Suite<'_> {
 
     async fn the_catalog_finds_a_table_in_any_case(&self, client: &mut Client) -> Result<()> {
         let found = client.catalog(Lookup::new(None, Name::unquoted(TABLE.to_uppercase()))).await?;
-        expect(found.columns.iter().take(2).map(|column| column.name.as_str()).collect(), vec!["id", "Note"])?;
+        let stored = ["id", "Note"].map(|name| client.technology().fold(&Name::quoted(name)));
+        expect(found.columns.iter().take(2).map(|column| column.name.clone()).collect(), stored.to_vec())?;
         expect(client.list(None).await?.iter().any(|name| name.starts_with(TABLE)), true)?;
-        let missing = client.catalog(Lookup::new(None, Name::quoted(TABLE.to_uppercase()))).await;
+        let has_case = !client.technology().facts.has(fact::QUOTES_KEEP_NO_CASE);
+        let other = if has_case { TABLE.to_uppercase() } else { format!("{TABLE}_") };
+        let missing = client.catalog(Lookup::new(None, Name::quoted(other))).await;
         expect(failure(missing)?.class(), Class::NotFound)
     }
 
@@ -174,7 +178,7 @@ impl Suite<'_> {
 
     async fn undo_drops_an_aborted_write_and_keeps_earlier_work(&self, client: &mut Client) -> Result<()> {
         client.begin().await?;
-        expect(execute(client, sql!("delete from {table} where id = 1", table = table())).await?, 1)?;
+        expect(execute(client, sql!("delete from {table} where {id} = 1", table = table(), id = id())).await?, 1)?;
         client.savepoint().await?;
         let mut writing = client.write(table(), fixture_columns()).await?;
         writing.send(batch(&fixture_columns(), [vec![Cell::Integer(9), Cell::Null]])?).await?;
@@ -199,7 +203,9 @@ impl Suite<'_> {
 
     async fn writers_take_turns_and_a_wait_can_be_cancelled(&self, client: &mut Client) -> Result<()> {
         let take_turn = async |client: &mut Client| {
-            client.begin().await?;
+            if client.technology().atomicity() == Atomicity::Transaction {
+                client.begin().await?;
+            }
             client.lock(table()).await
         };
         take_turn(client).await?;
@@ -215,6 +221,10 @@ fn table() -> TableName {
     TableName { schema: None, name: TABLE.into() }
 }
 
+fn id() -> Sql {
+    Sql::name("id")
+}
+
 fn fixture_columns() -> Vec<Column> {
     vec![Column::new("id", Type::Integer), Column::new("Note", Type::TEXT)]
 }
@@ -225,9 +235,10 @@ async fn execute(client: &mut Client, statement: Sql) -> Result<u64> {
 
 async fn recreate(client: &mut Client, columns: &[Column]) -> Result<()> {
     let define = |column: &Column| sql!("{column} {ty}", column, ty = client.technology().spell(column.ty));
-    let columns: Vec<Sql> = columns.iter().map(define).collect();
+    let key = (!client.technology().facts.has(fact::NO_CONSTRAINTS)).then(|| sql!("unique ({id})", id = id()));
+    let columns: Vec<Sql> = columns.iter().map(define).chain(key).collect();
     execute(client, sql!("drop table if exists {table}", table = table())).await?;
-    execute(client, sql!("create table {table} ({columns}, unique (id))", table = table(), columns)).await.map(drop)
+    execute(client, sql!("create table {table} ({columns})", table = table(), columns)).await.map(drop)
 }
 
 fn batch<'a>(columns: &[Column], rows: impl IntoIterator<Item = Vec<Cell<'a>>>) -> Result<crate::Batch> {
@@ -253,7 +264,8 @@ async fn write<'a>(
 /// The cells of the table, row after row.
 async fn read(client: &mut Client, columns: &[Column]) -> Result<Vec<Option<String>>> {
     let source = if client.technology().runs_sql() {
-        let query = sql!("select {columns} from {table} order by id", columns = columns.to_vec(), table = table());
+        let query =
+            sql!("select {columns} from {table} order by {id}", columns = columns.to_vec(), table = table(), id = id());
         Source::Query(query.render(client.technology())?)
     } else {
         Source::Table(Box::new(Lookup::new(None, Name::unquoted(TABLE))))

@@ -207,3 +207,9 @@ pub trait RowSource: Send {
     /// `None` only when the sender said that the rows are complete.
     async fn next(&mut self) -> Result<Option<Batch>>;
 }
+
+/// For a write: the table's own column for each that is `given`.
+pub fn written_columns(table: &TableName, own: &[Column], given: &[Column]) -> Result<Vec<Column>> {
+    let unknown = |name: &str| Error::new(Class::Statement, format!("`{table}` has no column `{name}`"));
+    given.iter().map(|column| Column::find(&column.name, own).cloned().ok_or_else(|| unknown(&column.name))).collect()
+}

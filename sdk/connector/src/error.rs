@@ -37,6 +37,12 @@ impl Error {
         error.in_column(&column.name)
     }
 
+    /// The error for a value that the engine's [check](eltra_sql::fact::EXACT) has refused.
+    pub fn would_change(column: &str, value: &str) -> Self {
+        let message = format!("cannot store {}: the column's type would change it", Self::excerpt(value));
+        Self::new(Class::Value, message).in_column(column)
+    }
+
     /// A user's text as a message shows it: in backticks, on one line, and not too long.
     pub fn excerpt(text: &str) -> String {
         let visible =

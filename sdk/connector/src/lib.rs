@@ -19,8 +19,9 @@ pub use async_trait::async_trait;
 pub use batch::{Batch, BatchBuilder, ColumnBuilder, Rows};
 pub use connection::{
     Arrival, Connection, Connector, Journal, Log, Lookup, Opened, Purpose, RowSink, RowSource, Server, Source, Tally,
+    written_columns,
 };
 pub use cores::{CORES_VARIABLE, cores, cores_allowed};
 pub use error::{Class, Error, Result};
-pub use grpc::{Client, Credentials, Endpoint, Reading, Writing, serve, serve_remote};
+pub use grpc::{Client, Credentials, Endpoint, Reading, Writing, listen, serve, serve_remote};
 pub use value::{Cell, Misfit, convert, number, temporal};

@@ -21,7 +21,7 @@ pub struct Check {
 
 impl Check {
     /// The column that the engine numbers the rows in.
-    pub const ROW: &str = "eltra_row";
+    pub const ROW: &str = eltra_sql::fact::ROW_NUMBER;
     /// The column that the check module sets to 1 in a row that must not be loaded. Else it is NULL.
     pub const REJECTED: &str = "eltra_rejected";
     /// The [result](crate::Task::result) that holds the count of those rows.

@@ -14,7 +14,9 @@ pub fn numbered_column(technology: &Technology, name: &str) -> Result<Column> {
 
 /// The column [`Check::ROW`], in which the engine numbers the rows of a work table.
 pub fn row_number_column(technology: &Technology) -> Result<Column> {
-    numbered(technology, Check::ROW, &[fact::ROW_NUMBER_TYPE, fact::NUMBERED_TYPE])
+    let column = numbered(technology, Check::ROW, &[fact::ROW_NUMBER_TYPE, fact::NUMBERED_TYPE])?;
+    let value = technology.facts.get(fact::ROW_NUMBER_VALUE);
+    Ok(value.into_iter().fold(column, |column, value| column.with(fact::column::NUMBERED_BY, value)))
 }
 
 fn numbered(technology: &Technology, name: &str, facts: &[&str]) -> Result<Column> {
@@ -34,7 +36,8 @@ pub fn create_work_table(technology: &Technology, table: &Table) -> Result<Sql> 
 }
 
 pub fn add_column(technology: &Technology, table: &Table, column: &Column) -> Sql {
-    sql!("alter table {table} add column {column} {ty}", table, column, ty = technology.type_of(column))
+    let template = technology.facts.get(fact::ADD_COLUMN).unwrap_or("alter table {table} add column {column} {type}");
+    Sql::fill(template, &[("table", table), ("column", column), ("type", &technology.type_of(column))])
 }
 
 /// `None` for no columns, and where a table is created with its indexes. `tag` sets it apart from the table's others.
@@ -60,7 +63,7 @@ fn index_on(technology: &Technology, columns: &[&Column]) -> Option<Sql> {
         prefix.filter(|_| may_be_long).unwrap_or(column.to_sql())
     };
     let parts: Vec<Sql> = columns.iter().take(MOST_INDEXED).map(part).collect();
-    (!parts.is_empty()).then(|| parts.to_sql())
+    (!parts.is_empty() && !technology.facts.has(fact::NO_CONSTRAINTS)).then(|| parts.to_sql())
 }
 
 /// What stands between the brackets of a CREATE TABLE.
@@ -75,7 +78,8 @@ fn definition(technology: &Technology, table: &Table) -> Sql {
         definition.extend((!column.nullable).then(|| sql!(" not null")).into_iter().flatten());
         definition
     };
-    let constraints = table.constraints.iter().map(|rule| constraint(technology, rule));
+    let declared = table.constraints.iter().filter(|_| !technology.facts.has(fact::NO_CONSTRAINTS));
+    let constraints = declared.map(|rule| constraint(technology, rule));
     let joined = table.columns_with(fact::column::JOINED).into_iter().map(|column| vec![column]);
     let indexes = joined.chain([table.columns_with(fact::column::INDEXED)]).filter_map(|columns| {
         technology.facts.sql(fact::INLINE_INDEX, &[("columns", &index_on(technology, &columns)?)])

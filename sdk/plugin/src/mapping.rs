@@ -104,7 +104,8 @@ impl Mapping {
             [fact::column::FILLS_NULLS, fact::column::UNASSIGNED].iter().for_each(|key| column.facts.remove(key));
             column
         };
-        let name = TableName { schema, name: technology.shorten(name) };
+        let prefix = technology.facts.get(fact::TEMPORARY_PREFIX).unwrap_or_default();
+        let name = TableName { schema, name: technology.shorten([prefix, &name].concat()) };
         Table { name, columns: columns.iter().map(bare).collect(), ..Table::default() }
     }
 
@@ -139,15 +140,29 @@ impl Mapping {
     /// The statement that changes the target's rows, as `t`, which meet the condition with a row of `source`, as `s`.
     pub fn update_from(&self, source: &Table, values: &[(Column, Sql)], condition: &Sql) -> Sql {
         const STANDARD: &str = "update {table} as t\nset {assignments}\nfrom {source} as s\nwhere {condition}";
-        let facts = &self.technology.facts;
-        let assignments = values.iter().map(|(column, value)| {
-            let column = facts.sql(fact::ASSIGNED_COLUMN, &[("column", column)]).unwrap_or(column.to_sql());
-            sql!("{column} = {value}", column, value)
-        });
-        let assignments = Sql::join(", ", assignments);
+        let template = self.technology.facts.get(fact::UPDATE_FROM).unwrap_or(STANDARD);
+        let assignments = self.assignments(values);
         let arguments: [(&str, &dyn ToSql); 4] =
             [("table", &self.target), ("source", source), ("assignments", &assignments), ("condition", condition)];
-        self.target.counted(Sql::fill(facts.get(fact::UPDATE_FROM).unwrap_or(STANDARD), &arguments))
+        self.target.counted(Sql::fill(template, &arguments))
+    }
+
+    /// The statement that changes the target's rows, as `t`, which meet the condition.
+    pub fn update(&self, values: &[(Column, Sql)], condition: &Sql) -> Sql {
+        const STANDARD: &str = "update {table} as t\nset {assignments}\nwhere {condition}";
+        let (template, assignments) = (self.technology.facts.get(fact::UPDATE), self.assignments(values));
+        let arguments: [(&str, &dyn ToSql); 3] =
+            [("table", &self.target), ("assignments", &assignments), ("condition", condition)];
+        self.target.counted(Sql::fill(template.unwrap_or(STANDARD), &arguments))
+    }
+
+    /// What follows the word SET.
+    pub fn assignments(&self, values: &[(Column, Sql)]) -> Sql {
+        let assignments = values.iter().map(|(column, value)| {
+            let named = self.technology.facts.sql(fact::ASSIGNED_COLUMN, &[("column", column)]);
+            sql!("{column} = {value}", column = named.unwrap_or(column.to_sql()), value)
+        });
+        Sql::join(", ", assignments)
     }
 
     #[doc(hidden)]

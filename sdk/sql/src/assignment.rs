@@ -41,6 +41,9 @@ impl Assignment<'_> {
         if self.source.ty.is_text() && !self.column.ty.is_text() {
             self.cast_text(false);
         }
+        if self.source.ty != self.column.ty && !(self.source.ty.is_text() && self.column.ty.is_text()) {
+            self.apply(fact::CAST);
+        }
         self.value
     }
 

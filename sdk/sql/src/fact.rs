@@ -22,6 +22,14 @@ pub const QUOTE: &str = "quote";
 pub const NAME_LENGTH: &str = "name-length";
 /// `lower` or `upper`, where the engine changes the case of an unquoted name.
 pub const UNQUOTED_CASE: &str = "unquoted-case";
+/// Present where quotes do not keep a name from that change.
+pub const QUOTES_KEEP_NO_CASE: &str = "quotes-keep-no-case";
+/// What stands for the `$` in names such as `e$_orders`, where a table's name cannot have one.
+pub const DOLLAR: &str = "dollar";
+/// Present where a writer has the whole database.
+pub const ONE_WRITER: &str = "one-writer";
+/// Present where a table can have no key, reference, condition or index.
+pub const NO_CONSTRAINTS: &str = "no-constraints";
 /// Present where a backslash in a string starts an escape.
 pub const BACKSLASH_ESCAPES: &str = "backslash-escapes";
 /// The schema of a table whose name has none.
@@ -43,11 +51,16 @@ pub const TYPE: &str = "type.";
 pub const NUMBERED_TYPE: &str = "numbered-type";
 /// One for a work table, where that is cheaper or the only one.
 pub const ROW_NUMBER_TYPE: &str = "row-number-type";
+/// Where the engine numbers no rows: a value for the `{column}` of each row that a query adds to `{table}`. The connector's
+/// bulk path must then number a column of the name [`ROW_NUMBER`] too.
+pub const ROW_NUMBER_VALUE: &str = "row-number-value";
+pub const ROW_NUMBER: &str = "eltra_row";
 /// The type for text in a constraint, where the usual one cannot be.
 pub const INDEXED_TEXT_TYPE: &str = "indexed-text-type";
 /// The type for a key of text with these `{limits}`, where the usual one would take different texts for one.
 pub const KEY_TEXT_TYPE: &str = "key-text-type";
-/// `literal.date` and `literal.timestamp` make one from the quoted `{text}`.
+/// `literal.date`, `literal.timestamp` and `literal.text` make one from the quoted `{text}`. `literal.true` and
+/// `literal.false` are those values.
 pub const LITERAL: &str = "literal.";
 /// `exact.KEYWORD`, or else `exact.`, gives `{value}` as the engine's `{type}`, and fails if that would change it.
 /// `{limits}` and `{precision}` are that type's, `{portable}` is its spelling in Eltra, and `{column}` is the column's
@@ -55,6 +68,8 @@ pub const LITERAL: &str = "literal.";
 pub const EXACT: &str = "exact.";
 /// `widen.KEYWORD` is the same for a value that is sure to fit, where assignment alone would leave it in its old form.
 pub const WIDEN: &str = "widen.";
+/// Makes a computed `{value}` a `{type}`, where the engine assigns only values of the same kind.
+pub const CAST: &str = "cast";
 /// Makes the text `{value}` a `{type}`, where the engine will not do so on assignment.
 pub const CAST_TEXT: &str = "cast-text";
 /// `read-text.KEYWORD` is the same for text that must mean just one value of that type, and fails for any other.
@@ -74,7 +89,7 @@ pub const COMPARABLE: &str = "comparable.";
 /// Whether `{a}` equals `{b}`, or both are NULL.
 pub const SAME: &str = "same";
 /// The same for a join, where that could not be run quickly. Both fit `{type}`, and `{nulls}` is false if the one side
-/// has no NULL.
+/// has no NULL. A type may have a `same-key.KEYWORD` of its own.
 pub const SAME_KEY: &str = "same-key";
 /// A looser test of the plain `{a}` and `{b}`, which lets a join on their comparable forms use an index.
 pub const KEY_HINT: &str = "key-hint";
@@ -91,10 +106,22 @@ pub const FIRST_ROW: &str = "first-row";
 pub const NEXT_VALUE: &str = "next-value";
 /// Deletes the rows of `{table}`, as `t`, that meet the `{condition}`.
 pub const DELETE: &str = "delete";
+/// Makes the `{assignments}` to the rows of `{table}`, as `t`, that meet the `{condition}`.
+pub const UPDATE: &str = "update";
 /// Makes the `{assignments}` to the rows of `{table}`, as `t`, that meet the `{condition}` with one of `{source}`, as `s`.
 pub const UPDATE_FROM: &str = "update-from";
+/// Present where that fails if several rows of the source meet it with one row of the table.
+pub const UPDATES_ONCE: &str = "updates-once";
 /// How those assignments name a `{column}`.
 pub const ASSIGNED_COLUMN: &str = "assigned-column";
+/// Selects the `{items}` from a `{query}` whose results are given the names `{columns}`.
+pub const RENAMED: &str = "renamed";
+/// An ORDER BY that orders nothing, where `row_number()` must have one.
+pub const ANY_ORDER: &str = "any-order";
+/// A condition that fails its statement with the `{message}`, if it is ever tested.
+pub const FAIL: &str = "fail";
+/// Adds a `{column}` of the `{type}` to `{table}`.
+pub const ADD_COLUMN: &str = "add-column";
 /// Gives the `{column}` of `{table}` a wider `{type}`. Missing where a declared type sets no limit.
 pub const CHANGE_TYPE: &str = "change-type";
 /// Puts off the checking of foreign keys until the commit.
@@ -149,6 +176,8 @@ pub const DEFINITIONS: &str = "definitions";
 
 /// The schema in which a connection's private tables are found.
 pub const TEMPORARY_SCHEMA: &str = "temporary-schema";
+/// What their names must start with.
+pub const TEMPORARY_PREFIX: &str = "temporary-prefix";
 /// Creates the private `{table}` with the `{definition}`.
 pub const CREATE_TEMPORARY: &str = "create-temporary";
 /// Creates the private `{table}` with these `{columns}` from a `{query}`, where that is quicker than to insert.
@@ -221,6 +250,8 @@ pub mod column {
     /// Present where the engine numbers a row that gets no value here. It may hold a statement that moves the counter
     /// past the values of `{column}` in `{table}`.
     pub const COUNTER: &str = "counter";
+    /// Where it is a work table's [row number](super::ROW_NUMBER_VALUE), what an insert must give it.
+    pub const NUMBERED_BY: &str = "numbered-by";
     /// Present where `*` leaves the column out.
     pub const HIDDEN: &str = "hidden";
     /// On the columns that say where a row is, such as its file and line: the text to put before each one's value.

@@ -149,9 +149,11 @@ impl Sql {
 macro_rules! sql {
     (@argument $name:ident) => { &$name };
     (@argument $name:ident $value:expr) => { &$value };
-    ($template:literal $(, $name:ident $(= $value:expr)?)* $(,)?) => {
-        $crate::Sql::fill($template, &[$((stringify!($name), $crate::sql!(@argument $name $($value)?))),*])
-    };
+    ($template:literal $(, $name:ident $(= $value:expr)?)* $(,)?) => {{
+        // The arguments end with this statement, so that they are not held across an `await`.
+        let filled = $crate::Sql::fill($template, &[$((stringify!($name), $crate::sql!(@argument $name $($value)?))),*]);
+        filled
+    }};
 }
 
 /// What may stand in a hole of [`sql!`](crate::sql). A list becomes its items, separated by commas.

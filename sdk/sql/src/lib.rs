@@ -18,6 +18,7 @@ mod types;
 mod value;
 
 pub use assignment::Assignment;
+pub use comparison::Row;
 pub use fragment::{Fragment, Sql, TextPart, ToSql};
 pub use name::{Match, Name, TableName};
 pub use render::RenderError;

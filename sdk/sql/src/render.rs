@@ -62,7 +62,8 @@ fn quoted(text: &str, quote: &str) -> String {
 
 fn string(text: &str, technology: &Technology) -> String {
     let escapes = technology.facts.has(fact::BACKSLASH_ESCAPES);
-    quoted(&text.replace('\\', if escapes { "\\\\" } else { "\\" }), "'")
+    let quoted = quoted(&text.replace('\\', if escapes { "\\\\" } else { "\\" }), "'");
+    technology.facts.get("literal.text").map(|literal| literal.replace("{text}", &quoted)).unwrap_or(quoted)
 }
 
 fn quoted_name(name: &str, technology: &Technology) -> Result<String, RenderError> {
@@ -84,7 +85,10 @@ fn literal(value: &Value, technology: &Technology) -> Result<String, RenderError
     };
     Ok(match value {
         Value::Null => "null".into(),
-        Value::Boolean(truth) => truth.to_string(),
+        Value::Boolean(truth) => {
+            let own = technology.facts.get(&format!("{}{truth}", fact::LITERAL));
+            own.map_or_else(|| truth.to_string(), Into::into)
+        }
         Value::Number(number) if technology.facts.has(fact::DECIMALS_ARE_DOUBLES) && number.exceeds_double() => {
             return Err(RenderError::TooManyDigits(technology.name().into()));
         }

@@ -103,7 +103,15 @@ impl Table {
     /// The statement that adds `rows`, a SELECT or a VALUES list, and fails rather than skip or replace one.
     pub fn insert(&self, columns: &[Column], rows: &Sql) -> Sql {
         let template = self.facts.get(fact::table::INSERT).unwrap_or("insert into {table} ({columns})\n{rows}");
-        self.counted(Sql::fill(template, &[("table", self), ("columns", &columns), ("rows", rows)]))
+        let (mut columns, mut rows) = (columns.to_vec(), rows.clone());
+        for column in &self.columns {
+            let number = column.facts.sql(fact::column::NUMBERED_BY, &[("table", self), ("column", column)]);
+            if let Some(number) = number.filter(|_| !columns.contains(column)) {
+                rows = Sql::fill("select q.*, {number} from (\n{rows}\n) q", &[("number", &number), ("rows", &rows)]);
+                columns.push(column.clone());
+            }
+        }
+        self.counted(Sql::fill(template, &[("table", self), ("columns", &columns), ("rows", &rows)]))
     }
 
     /// A statement that changes the table, in a form whose result is the count of rows that it changed.

@@ -99,6 +99,7 @@ impl Technology {
     /// The name that the engine would store if it were given this one.
     pub fn fold(&self, name: &Name) -> String {
         match self.facts.get(fact::UNQUOTED_CASE) {
+            Some("lower") if self.facts.has(fact::QUOTES_KEEP_NO_CASE) => name.text.to_lowercase(),
             Some("lower") if !name.quoted => name.text.to_ascii_lowercase(),
             Some("upper") if !name.quoted => name.text.to_ascii_uppercase(),
             _ => name.text.clone(),
@@ -113,6 +114,7 @@ impl Technology {
 
     /// The same for a name that nothing else sets apart: if it must be cut, it ends in a hash of the whole.
     pub fn shorten_apart(&self, name: String) -> String {
+        let name = self.respell_dollar(&name);
         if name.len() <= self.name_length() {
             return name;
         }
@@ -122,6 +124,18 @@ impl Technology {
             .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
         let end = format!("_{hash:016x}");
         [&name[..name.floor_char_boundary(self.name_length().saturating_sub(end.len()))], &end].concat()
+    }
+
+    /// A name such as `e$_orders`, or a pattern of such names, as the engine has it.
+    pub fn respell_dollar(&self, name: &str) -> String {
+        name.replace('$', self.facts.get(fact::DOLLAR).unwrap_or("$"))
+    }
+
+    /// Numbers the rows of each group in any order. With no `groups`, all are one.
+    pub fn row_number(&self, groups: &[Sql]) -> Sql {
+        let partition = (!groups.is_empty()).then(|| Sql::fill("partition by {groups}", &[("groups", &groups)]));
+        let window = Sql::join(" ", partition.into_iter().chain(self.facts.sql(fact::ANY_ORDER, &[])));
+        Sql::fill("row_number() over ({window})", &[("window", &window)])
     }
 
     pub fn first_row(&self, query: &Sql) -> Sql {

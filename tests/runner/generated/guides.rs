@@ -20,10 +20,22 @@ pub(super) fn connectors() -> String {
         .concat()
 }
 
+pub(super) fn tutorial() -> String {
+    ["on: sqlite\n$ mkdir ../elsewhere && cd ../elsewhere\n", &transcript(include_str!("../../../docs/tutorial.md"))]
+        .concat()
+}
+
+pub(super) fn how_to() -> String {
+    let head = "on: postgres\n$ export DATABASE_URL=$DW; mkdir ../elsewhere && cd ../elsewhere\n";
+    [head, &transcript(include_str!("../../../docs/how-to.md"))].concat()
+}
+
 fn transcript(guide: &str) -> String {
     let blocks = guide.split("\n```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
     let step = |(info, text): (&str, &str)| match info.split_once(" title=") {
-        Some((_, path)) => format!("$ cat >{path} <<'END'\n> {}\n> END\n", text.replace('\n', "\n> ")),
+        Some((_, path)) => {
+            format!("$ mkdir -p $(dirname {path}); cat >{path} <<'END'\n> {}\n> END\n", text.replace('\n', "\n> "))
+        }
         None if info == "console" => format!("{text}\n"),
         None => panic!("a block of a guide is neither played nor written: {text}"),
     };

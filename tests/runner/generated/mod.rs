@@ -21,6 +21,8 @@ pub(crate) fn cases() -> Vec<(String, String)> {
         ("kills", kills::case(&mut Rng::with_seed(seed))),
         ("journals", journals::case(&mut Rng::with_seed(seed))),
         ("tpch", tpch::case()),
+        ("tutorial", guides::tutorial()),
+        ("how-to", guides::how_to()),
         ("plugin-guide", guides::plugins()),
         ("connector-guide", guides::connectors()),
     ];

@@ -1,5 +1,6 @@
 //! Runs SQL on any of the servers.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -13,10 +14,10 @@ pub(crate) type Row = Vec<Option<String>>;
 
 /// Runs any number of statements, and gives the rows of all as text.
 pub fn query(url: &str, sql: &str) -> Result<Vec<Row>> {
-    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
     match url.split_once(':') {
         Some(("sqlite", path)) => sqlite(path, sql),
         Some(("duckdb", path)) => crate::duckdb::query(path, sql),
+        Some(("trino", _)) => runtime()?.block_on(crate::trino::query(url, sql)),
         Some(("mysql", _)) => runtime()?.block_on(mariadb(url, sql)),
         _ => runtime()?.block_on(postgres(url, sql)),
     }
@@ -78,4 +79,19 @@ async fn postgres(url: &str, sql: &str) -> Result<Vec<Row>> {
         _ => None,
     });
     Ok(rows.collect())
+}
+
+/// The body of a successful answer.
+#[expect(deprecated, reason = "ring is the one provider that is built")]
+pub(crate) async fn fetch(request: impl FnOnce(reqwest::Client) -> reqwest::RequestBuilder) -> Result<Vec<u8>> {
+    static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
+        rustls::crypto::ring::default_provider().install_default().ok();
+        let plain = reqwest::Client::builder().no_proxy().tls_certs_only([]).pool_max_idle_per_host(0);
+        plain.build().expect("it needs nothing of the machine")
+    });
+    Ok(request(CLIENT.clone()).send().await?.error_for_status()?.bytes().await?.into())
+}
+
+pub(crate) fn runtime() -> Result<tokio::runtime::Runtime> {
+    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
 }

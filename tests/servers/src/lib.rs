@@ -7,6 +7,8 @@ mod duckdb;
 mod mariadb;
 mod postgres;
 mod process;
+mod seaweed;
+mod trino;
 
 use std::path::PathBuf;
 
@@ -14,7 +16,9 @@ pub use client::query;
 pub use duckdb::duckdb_library;
 pub use mariadb::MariaDb;
 pub use postgres::Postgres;
-pub use process::{find_program, free_port};
+pub use process::{Process, find_program, free_port};
+pub use seaweed::Seaweed;
+pub use trino::Trino;
 
 /// What a server is tuned for.
 #[derive(Clone, Copy, PartialEq)]

@@ -12,7 +12,7 @@ const FOR_TESTS: &str = "innodb-flush-log-at-trx-commit=0 loose-innodb-log-file-
 const FOR_BENCHMARKS: &str = "innodb-buffer-pool-size=1G innodb-log-file-size=512M";
 
 pub struct MariaDb {
-    _process: Process,
+    pub process: Process,
     pub port: u16,
     /// In PEM: the authority that signed the server's certificate, which is for `localhost` alone.
     pub authority: String,
@@ -39,8 +39,8 @@ impl MariaDb {
             .args(["--character-set-server=utf8mb4", "--loose-mysqlx=off"])
             .args(settings.split_whitespace().map(|setting| format!("--{setting}")));
         serve.args(["--log-bin=log", "--binlog-format=row"].iter().filter(|_| log == Log::Rows));
-        process.serve(&mut serve, Signal::KILL, &url(port, "mysql"))?;
-        Ok(Self { _process: process, port, authority })
+        process.serve(serve, Signal::KILL, url(port, "mysql"))?;
+        Ok(Self { process, port, authority })
     }
 
     /// Gives the new database's URL.

@@ -13,7 +13,7 @@ const FOR_TESTS: &str = "fsync=off ssl=on timezone=Asia/Kathmandu datestyle=germ
 const FOR_BENCHMARKS: &str = "shared_buffers=1GB max_wal_size=8GB checkpoint_timeout=1h autovacuum=off";
 
 pub struct Postgres {
-    _process: Process,
+    pub process: Process,
     port: u16,
     /// In PEM: the authority that signed the server's certificate, which is for `localhost` alone.
     pub authority: String,
@@ -32,8 +32,8 @@ impl Postgres {
         serve.args(["-Ddata", "-h127.0.0.1", &format!("-p{port}"), "-k", ""]);
         serve.args(settings.split(' ').map(|setting| format!("--{setting}")));
         serve.args((log == Log::Rows).then_some("--wal_level=logical"));
-        process.serve(&mut serve, Signal::QUIT, &url(port, "postgres"))?;
-        Ok(Self { _process: process, port, authority })
+        process.serve(serve, Signal::QUIT, url(port, "postgres"))?;
+        Ok(Self { process, port, authority })
     }
 
     /// Gives the new database's URL.

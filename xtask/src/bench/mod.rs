@@ -15,6 +15,7 @@ mod projects;
 mod shapes;
 mod stage;
 mod steps;
+mod trino;
 
 use std::any::Any;
 use std::fs;
@@ -29,7 +30,6 @@ pub(crate) use self::data::generate;
 use self::journals::Engine;
 use self::shapes::{EVENTS, PROSE, WIDE};
 use self::stage::Bench;
-use crate::{cargo, succeed};
 
 type Prepare = fn(&Bench) -> Result<Job>;
 
@@ -44,6 +44,7 @@ const JOBS: &[(&str, Prepare)] = &[
     ("PostgreSQL to PostgreSQL", Bench::postgres_to_postgres),
     ("MariaDB to PostgreSQL", Bench::mariadb_to_postgres),
     ("Merge", Bench::merge),
+    ("Merge on Trino", Bench::merge_on_trino),
     ("SCD type 2", Bench::scd2),
     ("Merge on a key with NULLs", Bench::merge_on_nullable_key),
     ("Merge under flow control", Bench::merge_under_flow_control),
@@ -152,7 +153,7 @@ struct Job {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    succeed(&mut cargo("build --locked --release"))?;
+    crate::release_binary()?;
     let bench = Bench::start(options)?;
     println!("| Job | Program | Wall, s | CPU, s | Peak, MB | Against Eltra |\n|---|---|--:|--:|--:|--:|");
     let mut charted = Vec::new();

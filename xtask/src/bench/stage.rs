@@ -12,7 +12,6 @@ use super::contender::{Contender, PEERS, install};
 use super::data::{self, LINEITEM};
 use super::{Options, USUAL_SCALE};
 use crate::install::POSTGRES;
-use crate::root;
 
 pub(super) struct Bench {
     _postgres: Postgres,
@@ -83,7 +82,7 @@ impl Bench {
     }
 
     pub(super) fn binary() -> PathBuf {
-        std::env::var_os("CARGO_TARGET_DIR").map_or(root().join("target"), PathBuf::from).join("release/eltra")
+        crate::target_folder().join("release/eltra")
     }
 
     pub(super) fn urls(&self) -> (&str, &str) {

@@ -1,8 +1,12 @@
 /*
 target = "dw.stg_sale"
 consume = "files.sales"
+ikm = "merge"
+
+[options]
+key = ["receipt"]
 
 [full_options]
-truncate = true
+delete_missing = true
 */
 select receipt, sold, customer, sku, quantity, _file as origin from files.sales

@@ -1,13 +1,15 @@
 //! The command line. These comments are its help.
 
 mod agent;
+mod examples;
 mod extensions;
 mod operations;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use eltra_engine::Call;
 
 pub(crate) use self::agent::{AgentOptions, ScheduleCommand, TokenCommand, UserCommand};
@@ -30,16 +32,21 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     /// ODI's `-NAME=value` would pass for a run of short options, so after `startscen` it loses its dash.
-    pub(crate) fn read() -> Self {
+    pub(crate) fn read(words: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
         let mut is_odi = false;
-        Self::parse_from(std::env::args_os().map(|word| {
+        let words = words.into_iter().map(|word| {
             is_odi |= word == "startscen";
             let odi = word
                 .to_str()
                 .and_then(|text| text.strip_prefix('-'))
                 .filter(|rest| is_odi && !rest.starts_with('-') && rest.contains('='));
             odi.map(Into::into).unwrap_or(word.clone())
-        }))
+        });
+        Self::from_arg_matches(&Self::grammar().try_get_matches_from(words)?)
+    }
+
+    pub(crate) fn grammar() -> clap::Command {
+        examples::add(Self::command(), "eltra")
     }
 }
 
@@ -91,6 +98,9 @@ pub(crate) enum Command {
         /// Where [default: the working directory]
         directory: Option<PathBuf>,
     },
+    /// Make a project of another tool's work
+    #[command(subcommand)]
+    Import(ImportCommand),
     /// Report every fault in the project, and change nothing
     Check {
         /// Open no server
@@ -187,6 +197,9 @@ pub(crate) enum Command {
     /// Write, share and install knowledge modules and tools
     #[command(subcommand)]
     Plugin(PluginCommand),
+    /// Make completions for a shell, the manual page, and what else describes Eltra
+    #[command(subcommand)]
+    Generate(GenerateCommand),
     /// Serve or test a connector
     #[command(subcommand)]
     Connector(ConnectorCommand),
@@ -333,4 +346,29 @@ pub(crate) struct Tests {
     pub(crate) junit: Option<PathBuf>,
     /// Only the tests whose names hold one of these
     pub(crate) names: Vec<String>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum ImportCommand {
+    /// From the XML exports of Oracle Data Integrator, with a report on each object
+    Odi {
+        /// Exports, and folders and zips of them. Give projects, models and topology together
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// The new project's folder
+        #[arg(short, long, value_name = "DIR")]
+        output: PathBuf,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum GenerateCommand {
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Manual,
+    /// Print the options of the standard modules and tools, as Markdown
+    Reference,
+    /// Write the JSON Schemas of the project's TOML files anew, for editors
+    Schemas,
 }

@@ -1,7 +1,6 @@
 //! `eltra connector`
 
 use std::io;
-use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -9,9 +8,8 @@ use eltra_connector::Credentials;
 use eltra_connector::conformance::{self, Outcome::*};
 use eltra_engine::Connectors as _;
 use eltra_project::{Address, Diagnostic, Environment, Server};
-use rustix::fs::Mode;
 use serde_json::json;
-use tokio::net::{TcpListener, UnixListener, UnixStream};
+use tokio::net::TcpListener;
 
 use super::Outcome;
 use crate::arguments::{ConnectorCommand, Global, Listen};
@@ -46,10 +44,9 @@ pub(super) async fn run(global: &Global, command: ConnectorCommand) -> Outcome {
 }
 
 async fn serve(scheme: &str, socket: &Path) -> Result<(), Diagnostic> {
-    let failed = |why: String| Diagnostic::failed("connection", format!("cannot serve on {}: {why}", socket.display()));
     let connector = connectors::built_in(scheme)?;
-    let listener = listen(socket).await.map_err(|error| failed(error.to_string()))?;
-    eltra_connector::serve(connector, listener).await.map_err(|error| failed(error.to_string()))
+    let served = async { eltra_connector::serve(connector, eltra_connector::listen(socket).await?).await };
+    served.await.map_err(|error| Diagnostic::failed("connection", error.to_string()))
 }
 
 async fn serve_remote(
@@ -83,19 +80,6 @@ fn opened(global: &Global, server: &Server) -> Result<(Address, eltra_connector:
     let address = server.address(&Environment::of(&directory)?)?;
     let (url, password) = (address.url.clone(), address.password.clone());
     Ok((address, eltra_connector::Server { url, password, directory, ..Default::default() }))
-}
-
-async fn listen(socket: &Path) -> io::Result<UnixListener> {
-    let is_socket = socket.metadata().is_ok_and(|file| file.file_type().is_socket());
-    if is_socket && UnixStream::connect(socket).await.is_err() {
-        // A connector that was killed left it.
-        std::fs::remove_file(socket)?;
-    }
-    // Private from its first moment, since whoever opens it acts as this user.
-    let usual = rustix::process::umask(Mode::RWXG | Mode::RWXO);
-    let listener = UnixListener::bind(socket);
-    rustix::process::umask(usual);
-    listener
 }
 
 async fn test(global: &Global, server: &Server) -> Outcome {

@@ -10,6 +10,7 @@ use super::{Outcome, run, session, with_project};
 use crate::arguments::{Assignments, Copy, CopyMode, Global};
 use crate::output::visible;
 
+const BUCKET: &str = "s3://";
 /// Each with its scheme.
 const DATABASE_EXTENSIONS: [(&str, &str); 4] =
     [("db", "sqlite"), ("duckdb", "duckdb"), ("sqlite", "sqlite"), ("sqlite3", "sqlite")];
@@ -24,8 +25,8 @@ pub(super) async fn copy(global: &Global, arguments: Copy) -> Outcome {
         *file = glob::Pattern::escape(file);
     }
     // The schema in `sales.orders` is that of the end which is a database.
-    let database =
-        Some(if from.file.is_some() { &mut to } else { &mut from }).filter(|end| !end.url.starts_with("file:"));
+    let database = Some(if from.file.is_some() { &mut to } else { &mut from })
+        .filter(|end| !["file:", BUCKET].iter().any(|start| end.url.starts_with(start)));
     let tables = match (database, arguments.table.as_deref().and_then(|table| table.split_once('.'))) {
         (Some(database), Some((schema, table))) if !schema.contains('*') => {
             database.schema = Some(schema.into());
@@ -63,7 +64,9 @@ fn end(root: &Path, given: &str, options: Vec<(String, String)>) -> End {
         || given.contains("password=")
         || given.split_once(':').is_some_and(is_scheme);
     let is_url = path == given && looks_like_url && !root.join(path).exists();
-    let (url, file) = if is_url {
+    let (url, file) = if let Some(rest) = given.strip_prefix(BUCKET) {
+        in_bucket(rest)
+    } else if is_url {
         (given.into(), None)
     } else if let Some(own) = Path::new(path).extension()
         && let Some((_, scheme)) = DATABASE_EXTENSIONS.iter().find(|(usual, _)| own.eq_ignore_ascii_case(usual))
@@ -72,11 +75,27 @@ fn end(root: &Path, given: &str, options: Vec<(String, String)>) -> End {
     } else if path.ends_with('/') || root.join(path).is_dir() {
         (format!("file:{path}"), None)
     } else {
-        let plain = path.find(['*', '?']).filter(|_| !root.join(path).exists()).unwrap_or(path.len());
-        let (folder, file) = path.split_at(path[..plain].rfind('/').map_or(0, |slash| slash + 1));
+        let (folder, file) = split_file(path, !root.join(path).exists());
         (format!("file:{folder}"), Some(file.into()))
     };
     End { url, schema: None, file, options }
+}
+
+fn split_file(path: &str, may_be_glob: bool) -> (&str, &str) {
+    let plain = path.find(['*', '?']).filter(|_| may_be_glob).unwrap_or(path.len());
+    path.split_at(path[..plain].rfind('/').map_or(0, |slash| slash + 1))
+}
+
+/// The same for what follows `s3://`. A folder there ends in a slash.
+fn in_bucket(rest: &str) -> (String, Option<String>) {
+    let (place, query) =
+        rest.split_at(rest.rfind('?').filter(|start| rest[*start..].contains('=')).unwrap_or(rest.len()));
+    // A secret key may hold slashes.
+    let (login, path) = place.split_at(place.find('@').filter(|at| place[..*at].contains(':')).unwrap_or(0));
+    match split_file(path, true) {
+        ("", _) | (_, "") => (format!("{BUCKET}{rest}"), None),
+        (folder, file) => (format!("{BUCKET}{login}{folder}{query}"), Some(file.into())),
+    }
 }
 
 fn summary(session: &Session) -> String {

@@ -28,11 +28,12 @@ pub(super) fn init(directory: &Path) -> Outcome {
         create(&path, text)
             .map_err(|error| Diagnostic::failed("output", format!("cannot write {}: {error}", path.display())))?;
     }
+    super::generate::write_schemas(directory)?;
     output::print(format!("Created a sample project in {}. There, try `eltra run clerks`.\n", directory.display()))?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn create(path: &Path, text: &str) -> io::Result<()> {
+pub(super) fn create(path: &Path, text: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     File::create_new(path)?.write_all(text.as_bytes())
 }

@@ -3,6 +3,8 @@
 mod agent;
 mod connector;
 mod copy;
+mod generate;
+mod import;
 mod init;
 mod journal;
 mod lineage;
@@ -27,7 +29,7 @@ use eltra_plugins::{Library, Standard};
 use eltra_project::{Context, Diagnostic, Environment, Faults, Project, Variables};
 use eltra_repository::Repository;
 
-use crate::arguments::{Arguments, Assignments, Command, Global, ScheduleCommand};
+use crate::arguments::{Arguments, Assignments, Command, Global, ImportCommand, ScheduleCommand};
 use crate::connectors::Connectors;
 use crate::progress::Bar;
 use crate::{output, signals};
@@ -52,6 +54,8 @@ pub(crate) async fn run(Arguments { global, command }: Arguments) -> Outcome {
         Command::Token(command) => user::token(&global, command).await,
         Command::Activity { limit } => user::activity(&global, limit).await,
         Command::Init { directory } => init::init(directory.or(global.project).as_deref().unwrap_or(Path::new("."))),
+        Command::Import(ImportCommand::Odi { paths, output }) => import::odi(&global, &paths, &output).await,
+        Command::Generate(command) => generate::run(&global, command).await,
         Command::Check { offline, assignments } => check(&global, &assignments, offline).await,
         Command::Run { name, how } if how.simulate => run::simulate(&global, how.call(&name)).await,
         Command::Run { name, how } => run::run(&global, how.call(&name)).await,

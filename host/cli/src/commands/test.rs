@@ -16,7 +16,7 @@ pub(super) async fn test(global: &Global, engine: &Engine<'_>, bar: &Bar, Tests 
             if !global.json {
                 output::print(format!("{:6} {}\n", status(verdict), visible(&verdict.name))).ok();
             }
-            output::report(&verdict.faults);
+            _ = output::report(&verdict.faults);
         })
     };
     let verdicts = engine.test(names, report).await?;

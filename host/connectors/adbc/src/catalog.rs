@@ -139,8 +139,7 @@ fn column(row: &Row) -> Column {
         "BLOB" => Type::Binary,
         "TIMESTAMP_S" => Type::Timestamp { precision: 0 },
         "TIMESTAMP_MS" => Type::Timestamp { precision: 3 },
-        "TIMESTAMP_NS" => Type::TIMESTAMP,
-        "TIME WITH TIME ZONE" | "BIT" => Type::Other,
+        "TIMESTAMP_NS" | "TIME WITH TIME ZONE" | "BIT" => Type::Other,
         "\"NULL\"" => Type::TEXT,
         other => other.parse().unwrap_or(Type::Other),
     };

@@ -60,6 +60,14 @@ impl Calls {
         statement.execute().or_error()?.try_for_each(|batch| take(batch.or_error()?))
     }
 
+    /// It runs the query, which must therefore give no rows.
+    pub(crate) fn columns(&mut self, query: &str) -> Result<Vec<Column>> {
+        let mut statement = self.0.new_statement().or_error()?;
+        statement.set_sql_query(query).or_error()?;
+        let schema = statement.execute().or_error()?.schema();
+        Ok(schema.fields().iter().map(|field| Column::new(field.name(), arrow::type_of(field.data_type()))).collect())
+    }
+
     /// Gives how many rows it changed.
     pub(crate) fn execute(&mut self, statement: &str) -> Result<u64> {
         let mut count = 0;

@@ -2,8 +2,6 @@
 
 use eltra_connector::{Class, Error, Result};
 
-use crate::facts::REFUSAL;
-
 pub(crate) trait OrError<T> {
     fn or_error(self) -> Result<T>;
 }
@@ -24,9 +22,8 @@ fn classify(text: &str) -> Error {
     // What follows repeats the statement, which may hold a secret.
     let text = text.split("\n\nLINE ").next().unwrap_or(text);
     let (kind, message) = text.split_once(" Error: ").unwrap_or(("", text));
-    if let Some((column, value)) = message.strip_prefix(REFUSAL).and_then(|rest| rest.split_once(": ")) {
-        let message = format!("cannot store {}: the column's type would change it", Error::excerpt(value));
-        return Error::new(Class::Value, message).in_column(column);
+    if let Some((column, value)) = eltra_technologies::refusal(message) {
+        return Error::would_change(column, value);
     }
     let class = match kind.rsplit(": ").next().unwrap_or(kind) {
         "Constraint" => Class::Constraint,

@@ -1,18 +1,20 @@
-//! The connector for DuckDB, whose library is loaded when it is first needed, as an ADBC driver.
+//! The connectors that load an ADBC driver when it is first needed: [`DuckDb`], and [`AnyDriver`] for sources alone.
 //!
-//! Start at [`DuckDb`]. [`driver`] is all that touches ADBC, and the rest is DuckDB's SQL.
+//! Start at [`session`] for the first, and at [`any`] for the second. [`driver`] and [`read`] serve both.
 
+mod any;
 mod catalog;
 mod database;
 mod driver;
 mod error;
-mod facts;
 mod read;
 mod session;
 mod write;
 
 use eltra_connector::{Connector, Opened, Result, Server, async_trait};
+use eltra_technologies::duckdb as facts;
 
+pub use crate::any::AnyDriver;
 use crate::database::Database;
 use crate::session::Session;
 

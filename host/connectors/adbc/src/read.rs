@@ -4,7 +4,7 @@ use eltra_connector::{BatchBuilder, Cell, Class, ColumnBuilder, Error, Result, R
 use eltra_sql::{Column, Type};
 use tokio::sync::mpsc;
 
-use crate::driver::Calls;
+use crate::driver::{Calls, Driver};
 use crate::session::Session;
 
 /// Batches between the two threads, so that neither waits for the other.
@@ -13,10 +13,23 @@ const AHEAD: usize = 3;
 impl Session {
     pub(crate) async fn unload(&self, query: &str, columns: Vec<Column>, sink: &mut dyn RowSink) -> Result<u64> {
         let own = self.result_columns(query).await?;
+        self.driver.unload(with_own_types_as_text(query, &own), own, columns, sink).await
+    }
+}
+
+impl Driver {
+    /// The query gives the columns `own`.
+    pub(crate) async fn unload(
+        &self,
+        query: String,
+        own: Vec<Column>,
+        columns: Vec<Column>,
+        sink: &mut dyn RowSink,
+    ) -> Result<u64> {
         if own.len() != columns.len() {
             return Err(Error::new(Class::Statement, "the query has other columns than the read asks for"));
         }
-        let (query, (sender, mut batches)) = (with_own_types_as_text(query, &own), mpsc::channel(AHEAD));
+        let (sender, mut batches) = mpsc::channel(AHEAD);
         let read = move |calls: &mut Calls| {
             let (mut builder, mut count) = (BatchBuilder::new(&columns), 0);
             let send = |builder: &mut BatchBuilder| {
@@ -41,7 +54,7 @@ impl Session {
             }
             Ok(())
         };
-        tokio::try_join!(self.driver.run(read), pass_on).map(|(count, ())| count)
+        tokio::try_join!(self.run(read), pass_on).map(|(count, ())| count)
     }
 }
 

@@ -2,19 +2,12 @@
 
 use eltra_connector::{Class, Connection, Error, Lookup, Result, RowSink, RowSource, Source, Tally, async_trait};
 use eltra_sql::{Column, Table, TableName, Technology};
-use sqlparser::dialect::DuckDbDialect;
-use sqlparser::tokenizer::{Token, Tokenizer};
+use eltra_technologies::statement;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::database::Database;
 use crate::driver::Driver;
 use crate::facts;
-
-/// These control the transaction, the settings or the files, or could run a statement that does.
-const FORBIDDEN: [&str; 16] = [
-    "abort", "attach", "begin", "commit", "detach", "end", "execute", "explain", "load", "pragma", "prepare", "reset",
-    "rollback", "set", "start", "use",
-];
 
 pub(crate) struct Session {
     /// It is dropped before its database.
@@ -143,15 +136,5 @@ impl Connection for Session {
 
 /// The driver would run any number of statements.
 fn checked(text: &str) -> Result<&str> {
-    let tokens =
-        Tokenizer::new(&DuckDbDialect, text).tokenize().map_err(|error| Error::new(Class::Statement, error))?;
-    let first = tokens.iter().find(|token| !matches!(token, Token::Whitespace(_)));
-    let is_forbidden = matches!(first, Some(Token::Word(word)) if FORBIDDEN.contains(&&*word.value.to_lowercase()));
-    if is_forbidden || tokens.contains(&Token::SemiColon) {
-        return Err(Error::new(
-            Class::Statement,
-            "a task must be one statement, and cannot control the transaction or the settings",
-        ));
-    }
-    Ok(text)
+    statement::check("duckdb", text).map(|()| text).map_err(|why| Error::new(Class::Statement, why))
 }

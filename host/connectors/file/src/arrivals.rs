@@ -65,9 +65,9 @@ fn arrival(file: &DataFile, root: &Path, options: &Options) -> io::Result<Option
 }
 
 fn digest(path: &Path) -> io::Result<String> {
-    let mut hash = Sha256::new();
+    let mut hash = digest_io::IoWrapper(Sha256::new());
     io::copy(&mut io::BufReader::with_capacity(1 << 16, File::open(path)?), &mut hash)?;
-    Ok(hex::encode(hash.finalize()))
+    Ok(hex::encode(hash.0.finalize()))
 }
 
 /// A file that has changed since it was listed is another file, and stays.
@@ -88,7 +88,7 @@ pub(crate) fn archive(folder: &Folder, lookup: &Lookup) -> Result<()> {
 }
 
 /// Under its name, unless another content has that: then as `sales~2.csv`, and so on.
-fn place_in(archive: &Path, arrival: &Arrival) -> io::Result<PathBuf> {
+pub(crate) fn place_in(archive: &Path, arrival: &Arrival) -> io::Result<PathBuf> {
     let first = archive.join(&arrival.name);
     let name = first.file_name().unwrap_or_default().to_string_lossy().into_owned();
     fs::create_dir_all(first.with_file_name(""))?;

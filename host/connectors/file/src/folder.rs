@@ -23,6 +23,8 @@ pub(crate) const MATCHING: MatchOptions =
 pub(crate) struct Folder {
     pub(crate) root: PathBuf,
     pub(crate) project: PathBuf,
+    /// What a message puts before a path within the project.
+    pub(crate) label: String,
 }
 
 #[derive(Clone)]
@@ -75,7 +77,7 @@ pub(crate) fn stamp(file: &Metadata) -> String {
 impl Folder {
     /// A schema is a folder within the server's.
     pub(crate) fn within(&self, schema: Option<&str>) -> Self {
-        Self { root: schema.map_or(self.root.clone(), |schema| self.root.join(schema)), project: self.project.clone() }
+        Self { root: schema.map_or(self.root.clone(), |schema| self.root.join(schema)), ..self.clone() }
     }
 
     /// A file goes by its stem, unless another has the same.
@@ -163,7 +165,8 @@ impl Folder {
 
     pub(crate) fn shown(&self, path: &Path) -> String {
         let within = path.strip_prefix(&self.project).unwrap_or(path);
-        if within.as_os_str().is_empty() { ".".into() } else { within.display().to_string() }
+        let shown = format!("{}{}", self.label, within.display());
+        if shown.is_empty() { ".".into() } else { shown }
     }
 }
 

@@ -14,8 +14,8 @@ use crate::write::Target;
 use crate::{arrivals, read};
 
 pub(crate) struct Session {
-    folder: Folder,
-    read_only: bool,
+    pub(crate) folder: Folder,
+    pub(crate) read_only: bool,
     /// So that a read gets the files that the catalog described, and none is surveyed twice.
     tables: Vec<(Lookup, Arc<FileTable>)>,
     target: Option<Target>,

@@ -8,7 +8,7 @@ use mysql_async::Row;
 use mysql_async::prelude::Queryable;
 
 use crate::error::OrError;
-use crate::facts::{Flavour, only_if, refuse_null};
+use crate::facts::{Flavour, refine, refuse_null};
 use crate::session::Session;
 use crate::types::classify;
 
@@ -204,29 +204,4 @@ impl Session {
         }
         Ok(())
     }
-}
-
-/// Adds what only the declared type tells, above all of the types that bend a value without so much as a warning.
-fn refine(column: &mut Column, native: &str) {
-    let (keyword, rest) = native.split_once('(').unwrap_or((native, ""));
-    let limits = rest.rsplit_once(')').map_or("", |(limits, _)| limits);
-    column.facts.flag(fact::column::PADDED, keyword == "char");
-    let unchanged = match (keyword, limits.split_once(',')) {
-        ("uuid", _) => return column.ty = Type::Uuid,
-        ("enum", _) => format!("cast(convert({{value}} using utf8mb4) as binary) in ({limits})"),
-        ("set", _) => {
-            let members =
-                limits.split(',').map(|member| format!("if(find_in_set({member}, {{value}}), {member}, null)"));
-            let in_order = members.collect::<Vec<_>>().join(", ");
-            format!("cast(convert({{value}} using utf8mb4) as binary) = concat_ws(',', {in_order})")
-        }
-        ("binary", _) => format!("length({{value}}) = {limits}"),
-        ("year", _) => "({value} = 0 or {value} >= 1901) and {value} = round({value})".into(),
-        ("bit", _) => "{value} = round({value})".into(),
-        ("float" | "double", Some((_, scale))) => format!("round({{value}}, {scale}) = {{value}}"),
-        _ => return,
-    };
-    column
-        .facts
-        .set(fact::EXACT, only_if(&unchanged, if keyword == "bit" { "cast({value} as unsigned)" } else { "{value}" }));
 }

@@ -8,22 +8,12 @@ use mysql_async::{Conn, DriverError, Opts, OptsBuilder, SslOpts};
 use percent_encoding::percent_decode_str;
 
 use crate::error::{OrError, cause};
-use crate::facts::{self, Flavour};
+use crate::facts::{self, Flavour, MARIADB_SETTINGS, SETTINGS};
 use crate::session::Session;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const KEEPALIVE_IDLE: Duration = Duration::from_secs(30);
 
-/// A reader may wait long for its writer. Rows are grouped and sorted by only so many bytes of a text.
-const SETTINGS: &str = "set names utf8mb4, time_zone = '+00:00', net_write_timeout = 86400, net_read_timeout = 86400, \
-    max_sort_length = 65536, sort_buffer_size = cast(greatest(@@sort_buffer_size, 33554432) as unsigned), \
-    group_concat_max_len = cast(greatest(@@group_concat_max_len, 16777216) as unsigned), \
-    sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT,STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO,\
-    NO_ENGINE_SUBSTITUTION'";
-/// Without these, MariaDB joins tables that have no index row by row, and ends a long recursion without an error.
-/// At a lower level it would also read a whole table that does have an index.
-const MARIADB_SETTINGS: &str = "set join_cache_level = 6, join_buffer_size = greatest(@@join_buffer_size, 134217728), \
-    join_buffer_space_limit = greatest(@@join_buffer_space_limit, 536870912), max_recursive_iterations = 4294967295";
 const ABOUT: &str = "select version(), @@collation_database, @@local_infile";
 
 /// Also gives the session's identity.
@@ -43,7 +33,7 @@ pub(crate) async fn connect(server: &Server) -> Result<(Session, String)> {
     let connected = connected.map_err(|_| unreachable(format!("no answer in {} s", CONNECT_TIMEOUT.as_secs())))?;
     let mut connection = connected.map_err(|error| unreachable(cause(&error)))?;
 
-    connection.query_drop(SETTINGS).await.or_error()?;
+    connection.query_drop(format!("{SETTINGS}, names utf8mb4")).await.or_error()?;
     let about: Option<(String, String, bool)> = connection.query_first(ABOUT).await.or_error()?;
     let (version, collation, loads_data) = about.unwrap_or_default();
     let flavour = if version.contains("MariaDB") { Flavour::MariaDb } else { Flavour::MySql };

@@ -42,7 +42,8 @@ pub(crate) fn from_server(code: u16, message: &str) -> Error {
         1048 | 1062 | 1263 | 1364 | 1451 | 1452 | 1586 | 3819 | 4025 => Class::Constraint,
         1264 | 1265 | 1292 | 1366 | 1367 | 1406 | 1411 | 1416 | 3140 | OVERFLOW => Class::Value,
         1021 | 1037 | 1038 | 1041 | 1114 | 1153 => Class::Resource,
-        1053 | 1317 | 1927 => Class::Connection,
+        // After 1213, a deadlock, the whole transaction is gone too.
+        1053 | 1213 | 1317 | 1927 => Class::Connection,
         CANNOT_BE_PREPARED => Class::Unsupported,
         BROKEN_LOG => Class::NotFound,
         _ => Class::Statement,

@@ -7,7 +7,6 @@ mod binlog;
 mod catalog;
 mod connect;
 mod error;
-mod facts;
 mod keys;
 mod load;
 mod reopen;
@@ -15,6 +14,7 @@ mod session;
 mod types;
 
 use eltra_connector::{Connector, Opened, Result, Server, async_trait};
+use eltra_technologies::mysql as facts;
 
 pub struct MySql;
 

@@ -5,8 +5,6 @@ use std::error::Error as _;
 use eltra_connector::{Class, Error, Result};
 use tokio_postgres::error::DbError;
 
-use crate::facts::REFUSAL;
-
 pub(crate) trait OrError<T> {
     fn or_error(self) -> Result<T>;
 }
@@ -37,9 +35,8 @@ fn from_server(refusal: &DbError) -> Error {
         [b'5', b'3' | b'4', ..] => Class::Resource,
         _ => Class::Statement,
     };
-    if let Some((column, value)) = refusal.message().split_once(REFUSAL).and_then(|(_, rest)| rest.split_once(": ")) {
-        let value = Error::excerpt(value.strip_suffix('"').unwrap_or(value));
-        return Error::new(class, format!("cannot store {value}: the column's type would change it")).in_column(column);
+    if let Some((column, value)) = eltra_technologies::refusal(refusal.message()) {
+        return Error::would_change(column, value.strip_suffix('"').unwrap_or(value));
     }
     let mut error = match (class, refusal.detail()) {
         (Class::Connection, _) => Error::new(class, format!("the server ended the connection: {}", refusal.message())),

@@ -8,7 +8,6 @@ mod connect;
 mod decode;
 mod encode;
 mod error;
-mod facts;
 mod load;
 mod numeric;
 mod pgoutput;
@@ -22,6 +21,7 @@ mod types;
 mod unload;
 
 use eltra_connector::{Connector, Opened, Result, Server, async_trait};
+use eltra_technologies::postgres as facts;
 
 #[derive(Default)]
 pub struct Postgres {

@@ -7,7 +7,6 @@ mod catalog;
 mod checks;
 mod database;
 mod error;
-mod facts;
 mod functions;
 mod insert;
 mod session;
@@ -15,6 +14,7 @@ mod value;
 mod worker;
 
 use eltra_connector::{Class, Connector, Error, Opened, Result, Server, async_trait};
+use eltra_technologies::sqlite as facts;
 
 use crate::session::Session;
 use crate::worker::Worker;

@@ -85,6 +85,15 @@ impl<'s> Schedule<'s> {
         Ok(count)
     }
 
+    /// Takes out the first task that `is_it`, to be run in place of a commit. What would follow it then follows the commit.
+    pub(crate) fn take_decisive(&mut self, is_it: impl Fn(&Task) -> bool) -> Option<(Task, Scene<'s>)> {
+        let position = self.pending.iter().position(|(task, _)| is_it(task))?;
+        let later = self.pending[position + 1..].iter_mut().filter(|(task, _)| task.phase == Phase::Apply);
+        later.for_each(|(task, _)| task.phase = Phase::AfterCommit);
+        self.has_sent_statement = true;
+        Some(self.pending.remove(position))
+    }
+
     /// Runs all that comes after the commit.
     pub(crate) async fn finish(&mut self, runner: &mut Runner<'_, '_>) -> Result<()> {
         runner.commit_elsewhere().await?;

@@ -42,7 +42,7 @@ pub(super) async fn find(runner: &mut Runner<'_, '_>, request: &Copying) -> Resu
         None => {
             let mut all = from.list().await?;
             let patterns = runner.engine.plugins.kept_tables().await?;
-            all.retain(|table| !kept::is_kept(&patterns, table));
+            all.retain(|table| !kept::is_kept(from.link.technology(), &patterns, table));
             choose(all, request.tables.as_deref())?.into_iter().map(|table| (table, from.options())).collect()
         }
     };

@@ -69,6 +69,12 @@ impl Flow {
 impl Engine<'_> {
     /// Of all that write. Only the headers are parsed.
     pub(crate) fn flows(&self) -> Result<Vec<Flow>, Faults> {
+        let (flows, faults) = self.sound_flows();
+        faults.or(flows)
+    }
+
+    /// And the faults of the others.
+    pub(crate) fn sound_flows(&self) -> (Vec<Flow>, Faults) {
         let (mut flows, mut faults, variables) = (Vec::new(), Faults::default(), self.sketched(None));
         let declares = |name: &&str| {
             self.project.source_of(name).is_ok_and(|file| file.text.contains("writes") || file.text.contains("reads"))
@@ -76,7 +82,7 @@ impl Engine<'_> {
         for name in self.project.mapping_names().chain(self.project.procedure_names().filter(declares)) {
             flows.extend(faults.keep(self.flow(name, &variables)).flatten());
         }
-        faults.or(flows)
+        (flows, faults)
     }
 
     /// `usual` are the [sketched](Self::sketched) variables with no table.

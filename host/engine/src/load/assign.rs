@@ -3,6 +3,8 @@
 use eltra_compiler::Output;
 use eltra_sql::{Assignment, Column, Sql, Technology, ToSql, Type, fact, sql};
 
+const RENAMED: &str = "with eltra_flow ({columns}) as (\n{query}\n)\nselect {items} from eltra_flow";
+
 /// A computed value is assigned by the engine's own rule, and any other exactly. Marks those of `columns` whose values
 /// take their type only once they are stored.
 pub(super) fn assign(
@@ -21,12 +23,8 @@ pub(super) fn assign(
         if value == column.to_sql() { value } else { sql!("{value} as {column}", value, column = *column) }
     });
     let items: Vec<Sql> = items.collect();
-    sql!(
-        "with eltra_flow ({columns}) as (\n{select}\n)\nselect {items} from eltra_flow",
-        columns = &*columns,
-        select,
-        items
-    )
+    let template = technology.facts.get(fact::RENAMED).unwrap_or(RENAMED);
+    Sql::fill(template, &[("columns", &&*columns), ("query", select), ("items", &items)])
 }
 
 /// Whether a value of `ty` compares with the column's as it would once it was stored.

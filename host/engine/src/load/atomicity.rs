@@ -2,7 +2,7 @@
 
 use eltra_plugin::{Action, Phase, Task};
 use eltra_project::Diagnostic;
-use eltra_sql::{Atomicity, Fragment, Sql, fact};
+use eltra_sql::{Atomicity, Fragment, Sql, Technology, fact};
 
 use super::Target;
 use crate::Result;
@@ -55,19 +55,25 @@ fn changed_by(statement: &Sql) -> Sql {
 
 pub(super) fn check_atomicity(job: &Job<'_>, target: &Target, tasks: &[Task]) -> Result<()> {
     let technology = target.link.technology();
-    let changes: Vec<&Task> = tasks
-        .iter()
-        .filter(|task| {
-            task.phase == Phase::Apply
-                && task.on.is_none()
-                && matches!(task.action, Action::Execute(_) | Action::Transfer(_))
-        })
-        .collect();
+    let changes: Vec<&Task> = tasks.iter().filter(|task| is_change(technology, task)).collect();
+    // What is kept from one load to the next cannot be saved with the rows, so they may be loaded again.
+    let is_repeatable = match job.mapping.increment() {
+        _ if job.ikm.module.is_idempotent => true,
+        Some(_) => false,
+        None => job.ikm.removal().is_some() || !job.ikm.options.is_on("recycle_errors"),
+    };
     let is_atomic = match target.table.facts.atomicity().unwrap_or(technology.atomicity()) {
         Atomicity::Transaction => {
             technology.facts.has(fact::TRANSACTIONAL_DDL) || !changes.iter().any(|task| is_definition(task))
         }
-        Atomicity::Statement => changes.len() <= 1,
+        Atomicity::Statement if is_repeatable || !job.mapping.atomic => changes.len() <= 1,
+        Atomicity::Statement => {
+            let (name, target) = (technology.name(), &job.target);
+            let message =
+                format!("{name} cannot note what was loaded along with the rows, so `{target}` could get some twice");
+            let fault = Diagnostic::failed("not-atomic", message).at(&target.span);
+            return Err(fault.with_fix("use `ikm = \"merge\"`; or, if that is acceptable, set `atomic = false`"));
+        }
         Atomicity::None => changes.is_empty(),
     };
     if is_atomic || !job.mapping.atomic {
@@ -80,6 +86,24 @@ pub(super) fn check_atomicity(job: &Job<'_>, target: &Target, tasks: &[Task]) ->
         .into_iter()
         .fold(fault, Diagnostic::with_note)
         .with_fix("if that is acceptable, set `atomic = false` in the mapping's header"))
+}
+
+/// Whether it is a part of the load itself. Where a statement is all that is atomic, to fill a work table is none.
+pub(super) fn is_change(technology: &Technology, task: &Task) -> bool {
+    let is_private = |name: Option<&str>| {
+        technology.atomicity() == Atomicity::Statement
+            && name.is_some()
+            && name == technology.facts.get(fact::TEMPORARY_SCHEMA)
+    };
+    let changed = match &task.action {
+        Action::Execute(statement) => statement.fragments().iter().find_map(|fragment| match fragment {
+            Fragment::Name(name) => Some(name.as_str()),
+            _ => None,
+        }),
+        Action::Transfer(table) => table.name.schema.as_deref(),
+        _ => return false,
+    };
+    task.phase == Phase::Apply && task.on.is_none() && !is_private(changed)
 }
 
 /// Whatever is not sure to be none, such as the call of a routine.

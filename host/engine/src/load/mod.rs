@@ -1,7 +1,8 @@
 //! The way of one mapping, from its target's lock to the commit.
 //!
 //! All of it is one transaction on the target's server. The lock comes first, so what the catalog says stays true, and
-//! of two runs the later one reads the later source.
+//! of two runs the later one reads the later source. Where only a statement is atomic, the one that changes the target stands
+//! in for the commit.
 
 mod assign;
 mod atomicity;
@@ -11,11 +12,11 @@ mod order;
 mod target;
 
 use eltra_connector::Client;
-use eltra_plugin::{Failure, Mapping, Phase};
+use eltra_plugin::{Action, Failure, Mapping, Phase};
 use eltra_project::{Datastore, Diagnostic, Schema, Variables};
-use eltra_sql::{TableName, fact};
+use eltra_sql::{Atomicity, TableName, fact};
 
-use self::atomicity::{check_atomicity, check_early_changes};
+use self::atomicity::{check_atomicity, check_early_changes, is_change};
 use self::gather::{gather, open_select};
 pub(crate) use self::target::Target;
 use crate::Result;
@@ -57,6 +58,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
     let (job, settings) = (&*job, &job.settings);
     let mut loader = Loader::new(&job.lkm, settings);
     (loader.push_filters, loader.consumed) = (job.mapping.push_filters, consumed);
+    loader.dialect = job.mapping.dialect;
     loader.journaled = increment.changes().map(|changes| changes.reader());
     let mut select = open_select(runner, job, &loader, &target).await?;
     if let Some(changes) = increment.changes() {
@@ -104,7 +106,11 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
     };
     let mut schedule = Schedule::new(tasks, control, scene);
 
-    let (mut has_rejects, mut held) = (false, None);
+    // To load it twice would do no harm.
+    let is_repeatable =
+        job.ikm.module.is_idempotent || job.ikm.removal().is_some() || job.mapping.increment().is_some();
+    let is_one_statement = job.mapping.atomic && link.technology().atomicity() == Atomicity::Statement;
+    let (mut has_rejects, mut held, mut is_transfer) = (false, None, false);
     let applied = async {
         savepoint(runner, &link).await?;
         schedule.run(runner, Phase::Prepare).await?;
@@ -113,11 +119,18 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
             savepoint(runner, &link).await?;
             has_rejects = link.has_transactions();
         }
+        let decisive = schedule.take_decisive(|task| is_one_statement && is_change(link.technology(), task));
         schedule.run(runner, Phase::Apply).await?;
-        increment.save(runner).await.map(|warning| held = warning)
+        let Some((task, scene)) = decisive else { return increment.save(runner).await.map(|warning| held = warning) };
+        is_transfer = matches!(task.action, Action::Transfer(_));
+        let work = (job.name.as_str(), Done { is_repeatable, ..Done::default() });
+        let apply = async |runner: &mut Runner<'_, '_>| runner.run_as_commit(&task, scene).await;
+        Box::pin(runner.with_receipt(&link, job.target_schema, work, apply)).await?;
+        held = increment.save(runner).await.unwrap_or_else(Some);
+        Ok(())
     };
     if let Err(fault) = applied.await {
-        let blamed = if schedule.has_sent_statement() {
+        let blamed = if schedule.has_sent_statement() && !is_transfer {
             blame::find_row(runner, &fault, &select, &rows, has_rejects).await
         } else {
             None
@@ -128,9 +141,6 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         return Err(Changes::explain(runner, blamed.unwrap_or(fault)));
     }
     let warning = (runner.counts.errors > 0).then(|| runner.findings());
-    // To load it twice would do no harm.
-    let is_repeatable =
-        job.ikm.module.is_idempotent || job.ikm.removal().is_some() || job.mapping.increment().is_some();
     let done = Done { counts: runner.counts, warning, is_repeatable, ..Done::default() };
     runner.servers.close_all_but(Some(&link)).await;
     runner.commit_for_good(&link, job.target_schema, (&job.name, done), true).await?;

@@ -20,9 +20,8 @@ impl Grantee {
     pub(crate) fn new(engine: &Engine<'_>, entry: Option<&Entry>, schemas: &[&Schema]) -> Self {
         let (name, version) = entry.map(|entry| (entry.name.clone(), entry.version.clone())).unwrap_or_default();
         // A folder has no login whose rights could limit what is read there.
-        let is_database = |schema: &&&Schema| {
-            schema.server.address(&engine.environment).is_ok_and(|address| address.scheme != "file")
-        };
+        let is_database =
+            |schema: &&&Schema| schema.server.address(&engine.environment).is_ok_and(|address| !address.holds_files());
         let servers = schemas.iter().filter(is_database).map(|schema| schema.server.name.clone()).collect();
         Self { grants: engine.project.settings.grants_of(&name).into(), name, version, servers }
     }

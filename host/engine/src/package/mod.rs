@@ -171,7 +171,7 @@ impl<'w, 'r> Walk<'w, 'r> {
         (before, after): (&Variables, &Variables),
     ) -> Account {
         if !step.fail_parent && step.ko != Next::Fail && !self.is_over(&account) {
-            account.warnings.splice(..0, account.errors.drain(..).collect::<Vec<_>>());
+            account.warnings.splice(..0, std::mem::take(&mut account.errors));
         }
         // A secret is never stored, so the step that sets one is taken again.
         let sets_secret = after.changed_since(before).any(|(variable, _)| variable.secret);

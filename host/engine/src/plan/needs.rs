@@ -51,7 +51,10 @@ impl<'f> Writers<'f> {
 impl Engine<'_> {
     /// A step's `with` may choose the tables, so what it runs has a flow for that step.
     pub(super) fn flows_for(&self, plan: &Plan) -> Result<Vec<Flow>, Faults> {
-        let mut flows = self.flows()?;
+        let (flows, mut faults) = self.sound_flows();
+        // A plan that only has steps can run while an import is being finished.
+        faults.0.retain(|fault| fault.code != "unconverted" || !plan.targets.is_empty());
+        let mut flows = faults.or(flows)?;
         for step in plan.steps.iter().map(|written| &written.step) {
             let Action::Run { object, with, .. } = &step.action else { continue };
             if with.is_empty() || object.contains('/') {

@@ -243,7 +243,7 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
             };
             *sql = std::mem::take(sql).into_iter().flat_map(own).collect();
         };
-        let mut statements = runner.statements(&text, context, &link)?;
+        let mut statements = runner.statements(&text, self.task.dialect, context, &link)?;
         for statement in &mut statements {
             statement.insert.iter_mut().map(|(_, values)| values).chain([&mut statement.sql]).for_each(expand);
         }

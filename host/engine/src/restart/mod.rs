@@ -163,13 +163,28 @@ impl Runner<'_, '_> {
             // It is too late to fail.
             return self.note_done(work, &done).await.or(Ok(()));
         }
+        let commit = async |runner: &mut Self| {
+            if is_logged { runner.commit_one(link).await } else { runner.commit_unlogged(link).await }
+        };
+        self.with_receipt(link, schema, (work, done), commit).await
+    }
+
+    /// Notes first that the commit is under way, and then how it ended.
+    pub(crate) async fn with_receipt(
+        &mut self,
+        link: &Link,
+        schema: &Schema,
+        (work, done): (&str, Done),
+        commit: impl AsyncFnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         let mut number = None;
         if let Some(log) = self.log() {
-            let receipt = serde_json::json!(Receipt::issue(self, link, schema, !log.key.is_empty()).await?).to_string();
+            let may_write = !log.key.is_empty() && link.has_transactions();
+            let receipt = serde_json::json!(Receipt::issue(self, link, schema, may_write).await?).to_string();
             let noted = log.checkpoint(&key_of(log, work), &serde_json::json!(done).to_string(), Some(&receipt)).await;
             number = Some(noted.map_err(log_failure)?);
         }
-        let committed = if is_logged { self.commit_one(link).await } else { self.commit_unlogged(link).await };
+        let committed = commit(self).await;
         let is_known = !committed.as_ref().is_err_and(|fault| fault.origin == Origin::InDoubt);
         if let (Some(log), Some(number), true) = (self.log(), number, is_known) {
             // If this fails, the receipt still tells.

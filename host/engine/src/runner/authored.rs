@@ -2,7 +2,7 @@
 
 use eltra_compiler::Statement;
 use eltra_connector::Source;
-use eltra_project::{Context, Diagnostic, Located, Schema, SourceFile, SourceQuery, Span, Tokens};
+use eltra_project::{Context, Diagnostic, Dialect, Located, Schema, SourceFile, SourceQuery, Span, Tokens};
 use eltra_sql::{Column, Name, Sql, Type, Value, sql};
 
 use super::Runner;
@@ -13,8 +13,23 @@ use crate::{Result, query};
 
 impl Runner<'_, '_> {
     /// With its variables and the logical schemas of `context` resolved for `link`.
-    pub(crate) fn statements(&self, text: &Located<String>, context: &Context, link: &Link) -> Result<Vec<Statement>> {
-        self.statements_of(&Tokens::of_text(text, link.syntax(), &self.variables)?, context, link)
+    pub(crate) fn statements(
+        &self,
+        text: &Located<String>,
+        dialect: Option<Dialect>,
+        context: &Context,
+        link: &Link,
+    ) -> Result<Vec<Statement>> {
+        let mut tokens = Tokens::of_text(text, link.syntax(), &self.variables)?;
+        if dialect.is_some() {
+            // The catalog is not asked, so only models tell the types of columns.
+            let models =
+                context.schemas.iter().filter_map(|schema| self.engine.models_of(schema, &self.variables).ok());
+            let models: Vec<_> = models.collect();
+            let tables: Vec<_> = models.iter().flat_map(|models| &models.tables).map(|model| &model.table).collect();
+            tokens = eltra_compiler::oracle::translate(tokens, link.syntax(), Some(&tables), Some(context))?;
+        }
+        self.statements_of(&tokens, context, link)
     }
 
     pub(crate) fn statements_of(&self, tokens: &Tokens, context: &Context, link: &Link) -> Result<Vec<Statement>> {
@@ -25,9 +40,9 @@ impl Runner<'_, '_> {
         eltra_compiler::statements(tokens, context, is_here)
     }
 
-    fn one_statement(&self, text: &Located<String>, link: &Link) -> Result<Sql> {
+    fn one_statement(&self, text: &Located<String>, dialect: Option<Dialect>, link: &Link) -> Result<Sql> {
         Tokens::of_text(text, link.syntax(), &self.variables)?.without_semicolon().check_enclosed()?;
-        let statement = self.statements(text, self.engine.context, link)?.pop().map(|statement| statement.sql);
+        let statement = self.statements(text, dialect, self.engine.context, link)?.pop().map(|statement| statement.sql);
         statement.ok_or_else(|| Diagnostic::invalid("syntax", "SQL is expected here").at(&text.span))
     }
 
@@ -38,8 +53,10 @@ impl Runner<'_, '_> {
             Some(on) => self.servers.engine_for(self.engine.context.schema_at(on)?, Access::Read).await?,
             None => self.servers.embedded().await?,
         };
-        let query =
-            sql!("select case when ({it}) then 1 else 0 end as holds", it = self.one_statement(condition, &link)?);
+        let query = sql!(
+            "select case when ({it}) then 1 else 0 end as holds",
+            it = self.one_statement(condition, None, &link)?
+        );
         if !self.start("Condition", self.render_masked(link.technology(), &query)?).await? {
             return Ok(true);
         }
@@ -53,13 +70,13 @@ impl Runner<'_, '_> {
     pub(crate) async fn read_source(&mut self, name: &str, source: &SourceQuery) -> Result<Spool> {
         let sql =
             self.expand(&source.sql, Scope { on: Some(&source.on), source: Some(&source.on), is_sql: true }).await?;
-        self.read_rows(name, &SourceQuery { on: source.on.clone(), sql }).await
+        self.read_rows(name, &SourceQuery { sql, ..source.clone() }).await
     }
 
     /// The same for a query whose tags are expanded.
     pub(crate) async fn read_rows(&mut self, name: &str, source: &SourceQuery) -> Result<Spool> {
         let link = self.servers.of(self.engine.context.schema_at(&source.on)?, Access::Read).await?;
-        let query = link.runs_sql().then(|| self.one_statement(&source.sql, &link)).transpose()?;
+        let query = link.runs_sql().then(|| self.one_statement(&source.sql, source.dialect, &link)).transpose()?;
         let shown = query.as_ref().map(|query| self.render_masked(link.technology(), query)).transpose()?;
         let shown = shown.unwrap_or_else(|| source.sql.value.clone());
         let spool = match query {

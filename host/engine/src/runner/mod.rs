@@ -202,6 +202,15 @@ impl<'r, 'a> Runner<'r, 'a> {
         link.call(Client::commit).await.map_err(doubt)
     }
 
+    /// Runs a task that commits itself. It may be long, so it can be cancelled, though that may come too late.
+    pub(crate) async fn run_as_commit(&mut self, task: &Task, scene: Scene<'_>) -> Result<()> {
+        let cancel = &self.engine.cancel;
+        self.go_on()?;
+        self.committing.set(true);
+        let ran = cancel.run_until_cancelled(self.run(task, scene)).await.unwrap_or_else(|| Err(cancellation()));
+        ran.map_err(|fault| if FATAL.contains(&fault.code) { fault.with_origin(Origin::InDoubt) } else { fault })
+    }
+
     /// After a commit that more work follows, the run can be cancelled again.
     pub(crate) fn go_on(&mut self) -> Result<()> {
         self.committing.set(false);
@@ -211,9 +220,11 @@ impl<'r, 'a> Runner<'r, 'a> {
     /// Undoes what came after the last savepoint, and commits the rest.
     pub(crate) async fn keep_rejects(&mut self, link: &Link) {
         self.servers.close_all_but(Some(link)).await;
-        self.has_kept_rejects = !self.has_moved_savepoint
-            && link.call(Client::undo).await.is_ok()
-            && link.call(Client::commit).await.is_ok();
+        // With no transaction, they were kept as they were written.
+        self.has_kept_rejects = link.technology().atomicity() != eltra_sql::Atomicity::Transaction
+            || !self.has_moved_savepoint
+                && link.call(Client::undo).await.is_ok()
+                && link.call(Client::commit).await.is_ok();
     }
 
     /// What the reads and the checks found, as a sentence.

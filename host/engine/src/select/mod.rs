@@ -5,10 +5,10 @@ mod source;
 mod typing;
 mod view;
 
-use eltra_compiler::{Binding, Expects, Origin, Output, Query, Relation};
+use eltra_compiler::{Binding, Expects, Origin, Output, Query, Relation, oracle};
 use eltra_connector::Arrival;
-use eltra_project::{Datastore, Diagnostic, Setting, Span, Token};
-use eltra_sql::{Column, Name, Sql, fact};
+use eltra_project::{Datastore, Diagnostic, Dialect, Setting, Span, Token};
+use eltra_sql::{Column, Name, Sql, Table, fact};
 
 pub(crate) use self::source::Source;
 pub(crate) use self::typing::is_untyped;
@@ -24,6 +24,8 @@ pub(crate) struct Loader<'l> {
     lkm: &'l KnowledgeModule<'l>,
     settings: &'l [Setting],
     pub(crate) push_filters: bool,
+    /// That of the SELECT, but not of the views that it reads.
+    pub(crate) dialect: Option<Dialect>,
     /// A source of which only these files are read.
     pub(crate) consumed: Option<(Datastore, Vec<Arrival>)>,
     /// A source that is read on this connection.
@@ -34,7 +36,15 @@ pub(crate) struct Loader<'l> {
 
 impl<'l> Loader<'l> {
     pub(crate) fn new(lkm: &'l KnowledgeModule<'l>, settings: &'l [Setting]) -> Self {
-        Self { lkm, settings, push_filters: true, consumed: None, journaled: None, open_views: Vec::new() }
+        Self {
+            lkm,
+            settings,
+            push_filters: true,
+            dialect: None,
+            consumed: None,
+            journaled: None,
+            open_views: Vec::new(),
+        }
     }
 }
 
@@ -53,10 +63,25 @@ impl Select {
         staging: Link,
         default_schema: Option<&Name>,
     ) -> Result<Self> {
-        let query = runner.engine.parse(text, staging.syntax(), &runner.variables, default_schema)?;
-        let mut sources = Vec::new();
+        let (engine, syntax) = (runner.engine, staging.syntax());
+        let dialect = loader.dialect.filter(|_| loader.open_views.is_empty());
+        let tokens = engine.tokens(text, syntax, &runner.variables)?;
+        let parse = |tables: Option<&[&Table]>| {
+            let own = tokens.with(tokens.list.clone());
+            let own =
+                if dialect.is_some() { oracle::translate(own, syntax, tables, Some(engine.context))? } else { own };
+            Query::parse(own, engine.context, default_schema)
+        };
+        let (mut query, mut sources) = (parse(None)?, Vec::new());
         for datastore in &query.sources {
             sources.push(Source::find(runner, loader, datastore, &staging).await?);
+        }
+        // Only now are the types known that a translation depends on.
+        if dialect.is_some() {
+            query = parse(Some(&sources.iter().map(|source| &source.table).collect::<Vec<_>>()))?;
+            sources.sort_by_key(|source| {
+                query.sources.iter().position(|own| own.to_string() == source.datastore.to_string())
+            });
         }
         Ok(Self { binding: bind(&query, &sources, &staging), staging, query, sources })
     }

@@ -47,8 +47,7 @@ impl Source {
         if let Some(view) = datastore.name.find(&models.views, |view| &view.name.text).one() {
             return Box::pin(view::open(runner, loader, view, datastore, link, staging)).await;
         }
-        let model =
-            datastore.name.find(&models.tables, |model| &model.name.text).one().map(|model| model.table.clone());
+        let model = runner.engine.model_of(schema, &datastore.name, &runner.variables)?.map(|model| model.table);
         let only =
             loader.consumed.as_ref().filter(|(consumed, _)| consumed.means(datastore)).map(|(_, files)| files.clone());
         let lookup = Lookup { model, only, ..Lookup::new(schema.physical.clone(), datastore.name.clone()) };

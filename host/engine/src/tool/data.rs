@@ -36,12 +36,17 @@ impl Host<'_> {
     pub(super) async fn tables(&self, schema: &str, mask: &str, is_work: bool) -> Result<Attributes> {
         let schema = self.engine.context.schema(&Name::unquoted(schema))?;
         let home = schema.work.clone().filter(|_| is_work).or(schema.physical.clone());
-        let mask = pattern(mask)?;
-        let list = async |runner: &mut Runner<'_, '_>| match runner.servers.of(schema, Access::Read).await? {
-            link if link.runs_sql() => link.call(async |client| client.list(home.clone()).await).await,
-            _ => Ok(Vec::new()),
+        let list = async |runner: &mut Runner<'_, '_>| {
+            let link = runner.servers.of(schema, Access::Read).await?;
+            let mask = pattern(&link.technology().respell_dollar(mask))?;
+            let names = if link.runs_sql() {
+                link.call(async |client| client.list(home.clone()).await).await?
+            } else {
+                Vec::new()
+            };
+            Ok(names.into_iter().filter(move |name| mask.matches_with(name, ANY_CASE)))
         };
-        let names = self.read(list).await?.into_iter().filter(|name| mask.matches_with(name, ANY_CASE));
+        let names = self.read(list).await?;
         let table = |name| Table { name: TableName { schema: home.clone(), name }, ..Table::default() };
         Ok(Attributes(names.map(|name| ("table".into(), table(name).into())).collect()))
     }
@@ -56,9 +61,16 @@ impl Host<'_> {
     }
 
     /// The first so many, as text, and how many there are.
-    pub(super) async fn rows(&self, schema: &str, query: &str, most: u64) -> Result<Attributes> {
+    pub(super) async fn rows(&self, schema: &str, query: &str, time: Option<&str>, most: u64) -> Result<Attributes> {
+        let time = time.map(parse_time).transpose()?;
         let [on, sql] = [schema, query].map(|text| Located { value: text.to_owned(), span: self.span.clone() });
-        let spool = self.read(async |runner| runner.read_rows("Query", &SourceQuery { on, sql }).await).await?;
+        let read = async |runner: &mut Runner<'_, '_>| {
+            if time.is_some() {
+                runner.variables.declare("TIME", Kind::Timestamp, time);
+            }
+            runner.read_rows("Query", &SourceQuery { on, sql, dialect: None }).await
+        };
+        let spool = self.read(read).await?;
         let mut answer = attributes!["columns" => Some(spool.columns.clone()), "count" => Some(spool.count)];
         for row in spool.into_cells(|cell, _| Ok(cell.to_string()))?.take(most.min(MOST_ROWS) as usize) {
             answer = answer.with("row", Some(row?));
@@ -75,9 +87,7 @@ impl Host<'_> {
         let (session, repository) = (&log.session, log.repository);
         let engine = self.engine;
         let started = timestamp(chrono::SubsecRound::trunc_subsecs(session.times.started, 0).naive_utc());
-        let since: Value = since
-            .map_or(Ok(started), |text| Kind::Timestamp.parse(text))
-            .map_err(|expected| Diagnostic::invalid("tool", format!("the time must be {expected}")))?;
+        let since = since.map_or(Ok(started), parse_time)?;
         let family: Vec<String> =
             repository.family(session.id).await.map_err(log_failure)?.iter().map(u64::to_string).collect();
         let mut variables = self.variables.clone();
@@ -89,6 +99,10 @@ impl Host<'_> {
         let targets = Vec::from_iter(targets.collect::<std::collections::BTreeSet<_>>());
         Ok(attributes!["family" => Some(family), "since" => Some(since.to_string()), "targets" => Some(targets)])
     }
+}
+
+fn parse_time(text: &str) -> Result<Value> {
+    Kind::Timestamp.parse(text).map_err(|expected| Diagnostic::invalid("tool", format!("the time must be {expected}")))
 }
 
 fn pattern(mask: &str) -> Result<Pattern> {

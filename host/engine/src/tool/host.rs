@@ -132,7 +132,10 @@ impl<'h> Host<'h> {
             }
             _ if capability.starts_with("sessions.") => self.on_sessions(capability, arguments).await,
             "sql.tables" => self.tables(text("schema"), text("mask"), arguments.is_on("work")).await,
-            "sql.rows" => self.rows(text("schema"), text("query"), arguments.count("most").unwrap_or(1)).await,
+            "sql.rows" => {
+                self.rows(text("schema"), text("query"), arguments.text("time"), arguments.count("most").unwrap_or(1))
+                    .await
+            }
             "sql.changes" => self.changes(text("schema"), arguments.names("masks"), text("subscriber")).await,
             "sql.describe" => self.describe(arguments).await,
             "sql.unload" => self.unload(arguments).await.map(counted),

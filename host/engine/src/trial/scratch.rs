@@ -116,7 +116,10 @@ impl<'s> Scratch<'s> {
             link.call(async |client| client.list(physical.clone()).await).await?,
             self.engine.plugins.kept_tables().await?,
         );
-        for table in tables.into_iter().filter(|table| uses.mentions(table) && !crate::kept::is_kept(&kept, table)) {
+        for table in tables
+            .into_iter()
+            .filter(|table| uses.mentions(table) && !crate::kept::is_kept(link.technology(), &kept, table))
+        {
             let [table, other] =
                 [Some(name.clone()), physical.clone()].map(|schema| TableName { schema, name: table.clone() });
             let like = facts.sql(fact::CREATE_LIKE, &[("table", &table), ("other", &other)]).unwrap_or_default();

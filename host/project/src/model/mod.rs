@@ -56,6 +56,15 @@ impl Model {
         model_in(text.trim(), &Variables::default())
     }
 
+    /// With the values of the variables that its `file` names.
+    pub fn with_values(&self, variables: &Variables) -> Result<Self, Diagnostic> {
+        let (mut model, key) = (self.clone(), [fact::OPTION, "file"].concat());
+        if let Some(file) = self.table.facts.get(&key) {
+            model.table.facts.set(&key, variables.fill_name(file, "a file's name", &self.span)?);
+        }
+        Ok(model)
+    }
+
     /// The table as `technology` would make it from the same statement.
     pub fn table_on(&self, technology: &Technology) -> Table {
         let fold = |name: &mut String| {

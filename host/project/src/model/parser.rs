@@ -205,6 +205,10 @@ impl<'a> Reader<'a> {
                 known.iter().find(|key| name.matches(key)).ok_or_else(|| unknown().suggesting(&name.text, known))?;
             reader.expect(&["="])?;
             let value = match reader.peek() {
+                // It gets its values when it is used.
+                Some(Token { variable: Some(_), span, .. }) if *key == "file" && span.text().starts_with('\'') => {
+                    span.text()[1..span.text().len() - 1].replace("''", "'")
+                }
                 Some(Token { variable: Some(_), .. }) => return Err(reader.unexpected("a value with no variable")),
                 Some(Token { kind: Kind::SingleQuotedString(text) | Kind::Number(text, _), .. }) => text.clone(),
                 Some(Token { kind: Kind::Word(word), .. }) => word.value.clone(),

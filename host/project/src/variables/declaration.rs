@@ -117,6 +117,7 @@ impl Declaration {
             ("secret", self.secret.then_some(true.into())),
             ("on", self.refresh.as_ref().map(|query| query.on.as_str().into())),
             ("refresh", self.refresh.as_ref().map(|query| query.sql.as_str().into())),
+            ("dialect", self.refresh.as_ref().and_then(|query| query.dialect).map(|_| "oracle".into())),
             ("history", self.history.map(|history| if history == History::All { "all" } else { "latest" }.into())),
         ];
         keys.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()

@@ -178,6 +178,17 @@ impl Variables {
         Ok(filled + &text[from..])
     }
 
+    /// The same within the name of a schema or a file, which a value must not make into a path or a pattern.
+    pub(crate) fn fill_name(&self, text: &str, what: &str, span: &Span) -> Result<String, Diagnostic> {
+        self.fill(text, span, |_, name, value| match value.to_string() {
+            text if text.is_empty() || text.contains(['/', '\\', '*', '?', '[']) || text.contains("..") => {
+                let message = format!("the value of `{name}` cannot be a part of {what}");
+                Err(Diagnostic::failed("invalid-variable", message).at(span).with_note("it is empty, or like a path"))
+            }
+            text => self.refuse_secret(name, &format!("{what} is logged"), span).map(|()| text),
+        })
+    }
+
     /// For a use that others would see, and that `place` names.
     pub fn refuse_secret(&self, name: &str, place: &str, span: &Span) -> Result<(), Diagnostic> {
         match self.get(name).is_some_and(|variable| variable.secret) {

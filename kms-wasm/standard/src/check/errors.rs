@@ -75,12 +75,12 @@ impl<'a> ErrorTable<'a> {
     /// A row that broke several constraints comes back once.
     fn recycle(&self, plan: &mut Plan, is_replaced: &Sql) -> Result<()> {
         let technology = &self.mapping.technology;
-        let forms: Vec<Sql> =
-            self.columns.iter().map(|column| technology.comparable(column, column.to_sql())).collect();
+        let forms = self.columns.iter().map(|column| technology.comparable(column, column.to_sql()));
+        let alike: Vec<Sql> = [sql!("odi_check_date, odi_row_id")].into_iter().chain(forms).collect();
         let rejects = sql!(
-            "(select t.*, row_number() over (partition by odi_check_date, odi_row_id, {forms}) as eltra_copy\n\
+            "(select t.*, {place} as eltra_copy\n\
              from {table} t where {mine} and not ({is_replaced})) e where eltra_copy = 1",
-            forms,
+            place = technology.row_number(&alike),
             table = self.table,
             mine = self.is_mine(),
             is_replaced,

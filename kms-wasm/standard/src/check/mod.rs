@@ -54,7 +54,11 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
     if mapping.check.rows.is_some() {
         let rejected = Column::new(Check::REJECTED, Type::SmallInt);
         let marking = Mapping { target: rows, technology: technology.clone(), ..Mapping::default() };
-        let mark = marking.update_from(&notes, &[(rejected.clone(), sql!("1"))], &sql!("t.{row} = s.{row}", row));
+        let values = [(rejected.clone(), sql!("1"))];
+        let mark = match technology.facts.has(fact::UPDATES_ONCE) {
+            true => marking.update(&values, &sql!("t.{row} in (select {row} from {notes})", row, notes)),
+            false => marking.update_from(&notes, &values, &sql!("t.{row} = s.{row}", row)),
+        };
         plan.check(Task::execute("Hold rejected rows back", mark));
         plan.analyze(Phase::Check, technology, &marking.target, &[&rejected]);
     }

@@ -6,11 +6,13 @@
 mod history;
 
 use eltra_plugin::prelude::*;
+use eltra_plugin::sql::Row;
 
 use self::history::{History, latest};
 use crate::changes::{self, Changes, Comparison, Roles, from_source};
 use crate::duplicates::duplicated_keys;
 use crate::intake::{self, Intake};
+use crate::one_statement::{OneStatement, SOURCE};
 use crate::options::{columns_option, listed, names, text_option, without};
 use crate::removal::{self, Removal};
 use crate::target::{self, SurrogateKey};
@@ -66,36 +68,60 @@ pub(crate) fn plan(mapping: &Mapping) -> Result<Plan> {
     history.refuse_undated(&intake).into_iter().for_each(|task| plan.apply(task));
     let surrogate_key = SurrogateKey::plan(&mut plan, mapping)?;
 
-    let (start, from) = if mapping.target_exists {
-        let comparison = Comparison::plan(&mut plan, mapping, &intake);
-        history.refuse_odd_flags(&mapping.target).into_iter().for_each(|task| plan.apply(task));
-        if let Some((removal, gave_none)) = removal {
-            let missing = removal.only(comparison.is_missing()).guarded(&mut plan, gave_none)?;
-            plan.apply(close_missing(mapping, &history, &missing));
-        }
-        let versions = Versions { comparison: &comparison, history: &history };
-        let changes = versions.change_current(&mut plan, &roles, &tracked)?;
-        versions.added(&changes)
-    } else {
-        (history.start_value.clone().unwrap_or(history.effective.clone()), sql!("{rows} s", rows = intake.passed()))
+    let new_versions = |(start, from): (Sql, Sql)| {
+        Flow::select([from_source(&roles.inserted), history.opening(start)].concat(), &from)
     };
-    let values = [from_source(&roles.inserted), history.opening(start)].concat();
-    plan.apply(surrogate_key.insert("Insert versions", Flow::select(values, &from), &mapping.target));
+    if !mapping.target_exists {
+        let start = history.start_value.clone().unwrap_or(history.effective.clone());
+        let rows = new_versions((start, sql!("{rows} s", rows = intake.passed())));
+        plan.apply(surrogate_key.insert("Insert versions", rows, &mapping.target));
+        return Ok(plan);
+    }
+    let comparison = Comparison::plan(&mut plan, mapping, &intake);
+    history.refuse_odd_flags(&mapping.target).into_iter().for_each(|task| plan.apply(task));
+    let missing =
+        removal.map(|(removal, gave_none)| removal.only(comparison.is_missing()).guarded(&mut plan, gave_none));
+    let (missing, closing) = (missing.transpose()?, history.closing(latest(&history.start.of("t"), &history.now)));
+    let versions = Versions { comparison: &comparison, history: &history, roles: &roles, tracked: &tracked };
+    let changes = versions.find_changes(&mut plan)?;
+    let added = new_versions(versions.added(&changes));
+
+    if OneStatement::is_needed(mapping) {
+        let mut statement = OneStatement::new(mapping, &intake.key);
+        statement.among(history.is_current());
+        let is_change = statement.look_for(&changes.table.columns, sql!("{changes} s", changes = changes.table));
+        for (_, values, kind) in versions.updates(&SOURCE) {
+            statement.update(Sql::all([is_change.clone(), kind]), &values);
+        }
+        if let Some(missing) = &missing {
+            let is_missing = statement.find(missing);
+            statement.update(is_missing, &closing);
+        }
+        statement.insert(&surrogate_key.number(added));
+        statement.plan(&mut plan, &missing.map_or(comparison.nulls.clone(), |_| Sql::all([])));
+        return Ok(plan);
+    }
+    if let Some(missing) = missing {
+        let close = Task::execute("Close missing keys", mapping.update(&closing, &missing.condition()));
+        plan.apply(Removal::if_any(close.count(Counter::Updates)));
+    }
+    for (name, values, kind) in versions.updates("s") {
+        let update = mapping.update_from(&changes.table, &values, &Sql::all([changes.finds_row.clone(), kind]));
+        plan.apply(Task::execute(name, update).count(Counter::Updates));
+    }
+    plan.apply(surrogate_key.insert("Insert versions", added, &mapping.target));
     Ok(plan)
 }
 
-fn close_missing(mapping: &Mapping, history: &History, missing: &Removal<'_>) -> Task {
-    let values = history.closing(latest(&history.start.of("t"), &history.now));
-    let assignments = Sql::join(", ", values.iter().map(|(column, value)| sql!("{column} = {value}", column, value)));
-    let target = &mapping.target;
-    let update =
-        sql!("update {target} as t\nset {assignments}\nwhere {gone}", target, assignments, gone = missing.condition());
-    Removal::if_any(Task::execute("Close missing keys", target.counted(update)).count(Counter::Updates))
-}
+/// A task's name, the values that it sets, and the condition that a change is of its kind.
+type Update = (&'static str, Vec<(Column, Sql)>, Sql);
 
 struct Versions<'a> {
     comparison: &'a Comparison<'a>,
     history: &'a History,
+    roles: &'a Roles,
+    /// The columns whose change adds a version.
+    tracked: &'a [Column],
 }
 
 impl Versions<'_> {
@@ -109,10 +135,8 @@ impl Versions<'_> {
         Column { name: "eltra_moment".into(), ..self.history.start.clone() }
     }
 
-    /// Overwrites or closes each current version that has changed. A change in `tracked` closes it.
-    fn change_current(&self, plan: &mut Plan, roles: &Roles, tracked: &[Column]) -> Result<Changes> {
-        let (Comparison { mapping, intake, .. }, history) = (self.comparison, self.history);
-        let overwritten = without(&roles.compared, &[tracked]);
+    fn find_changes(&self, plan: &mut Plan) -> Result<Changes> {
+        let Self { comparison: Comparison { mapping, intake, .. }, history, roles, tracked } = self;
         let differs = mapping.technology.differ(tracked, "t", "s");
         let more = vec![
             (Self::adds(), sql!("case when {new} or {differs} then 1 else 0 end", new = Changes::is_new("t"), differs)),
@@ -122,18 +146,21 @@ impl Versions<'_> {
         let twice = Failure::new(format!("`{}` has several current versions for the key {{row}}", mapping.target.name));
         let doubled = duplicated_keys(mapping, &intake.key, &changes.table.to_sql());
         plan.apply(Task::assert_none("Check current versions", doubled, twice.with_fix("close all but one")));
-
-        let mut update = |name: &str, values: Vec<(Column, Sql)>, adds: u64| {
-            let kind = sql!("{column} = {adds}", column = Self::adds().of("s"), adds = Value::from(adds));
-            let values = [values, from_source(&roles.update_only)].concat();
-            let update = mapping.update_from(&changes.table, &values, &Sql::all([changes.finds_row.clone(), kind]));
-            plan.apply(Task::execute(name, update).count(Counter::Updates));
-        };
-        if !overwritten.is_empty() {
-            update("Overwrite current versions", from_source(overwritten.iter().chain(&roles.not_compared)), 0);
-        }
-        update("Close changed versions", history.closing(self.moment().of("s")), 1);
         Ok(changes)
+    }
+
+    /// They overwrite or close each current version that has changed.
+    fn updates(&self, change: &(impl Row + ?Sized)) -> Vec<Update> {
+        let (roles, overwritten) = (self.roles, without(&self.roles.compared, &[self.tracked]));
+        let given = |column: &Column| (column.clone(), change.value(column));
+        let update = |name, mut values: Vec<(Column, Sql)>, adds: u64| {
+            values.extend(roles.update_only.iter().map(given));
+            (name, values, sql!("{kind} = {adds}", kind = change.value(&Self::adds()), adds = Value::from(adds)))
+        };
+        let values = overwritten.iter().chain(&roles.not_compared).map(given).collect();
+        let overwrite = (!overwritten.is_empty()).then(|| update("Overwrite current versions", values, 0));
+        let close = update("Close changed versions", self.history.closing(change.value(&self.moment())), 1);
+        overwrite.into_iter().chain([close]).collect()
     }
 
     /// When each new version starts, and the rows to make them from. A key that returns starts no earlier than it left.

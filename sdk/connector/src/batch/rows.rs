@@ -48,13 +48,30 @@ impl Rows {
         self.columns[column].cell(row)
     }
 
-    /// A column for a driver that takes Arrow. Where its values have no one Arrow type, they are spelt as text.
-    pub fn array(&self, column: usize) -> ArrayRef {
-        let values = &self.columns[column];
-        let Data::Tagged(_) = values.data else { return values.array.clone() };
-        let texts = (0..self.len)
-            .map(|row| Some(values.cell(row)).filter(|cell| *cell != Cell::Null).map(|cell| cell.to_string()));
-        std::sync::Arc::new(texts.collect::<StringArray>())
+    /// The rows for a driver that takes Arrow, each value as the type of its column. Where a column's values have no one Arrow
+    /// type, they are spelt as text, unless the driver `refuses` one. An error counts its row from `first_row`.
+    pub fn into_arrays(
+        mut self,
+        columns: &[Column],
+        first_row: u64,
+        refuses: impl Fn(Cell<'_>, Type) -> Option<Misfit>,
+    ) -> Result<Vec<ArrayRef>> {
+        self.convert(columns, first_row)?;
+        let array = |(values, column): (&Values, &Column)| {
+            let cells = || (0..self.len).map(|row| values.cell(row));
+            let is_tagged = matches!(values.data, Data::Tagged(_));
+            if is_tagged || (!column.nullable && values.nulls.is_some()) {
+                for (cell, row) in cells().zip(first_row..) {
+                    let null = (cell == Cell::Null && !column.nullable).then_some("the column is NOT NULL");
+                    if let Some(why) = null.or_else(|| refuses(cell, column.ty)) {
+                        return Err(Error::refused(cell, column, why).in_row(row));
+                    }
+                }
+            }
+            let texts = || cells().map(|cell| (cell != Cell::Null).then(|| cell.to_string())).collect::<StringArray>();
+            Ok(if is_tagged { std::sync::Arc::new(texts()) } else { values.array.clone() })
+        };
+        self.columns.iter().zip(columns).map(array).collect()
     }
 
     /// False if no text holds this byte. One search of a whole column is far quicker than one for each value.

@@ -1,5 +1,6 @@
 //! The transports: within this process, over a Unix socket, or [over TLS](super::remote).
 
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use eltra_proto::connector as wire;
 use eltra_proto::connector::connector_client::ConnectorClient;
 use eltra_proto::connector::connector_server::ConnectorServer;
 use hyper_util::rt::TokioIo;
+use rustix::fs::Mode;
 use tokio::net::{UnixListener, UnixStream};
 use tokio_stream::wrappers::{ReceiverStream, UnixListenerStream};
 use tonic::Streaming;
@@ -87,6 +89,21 @@ pub(super) fn tuned(channel: transport::Endpoint) -> transport::Endpoint {
 pub(super) fn tuned_server() -> transport::Server {
     let server = transport::Server::builder().initial_stream_window_size(WINDOW_BYTES);
     server.initial_connection_window_size(WINDOW_BYTES * 8).max_frame_size(FRAME_BYTES)
+}
+
+/// Opens a socket that only this user can connect to.
+pub async fn listen(socket: &Path) -> Result<UnixListener> {
+    let failed = |error| Error::new(Class::Connection, format!("cannot serve on {}: {error}", socket.display()));
+    let is_socket = socket.metadata().is_ok_and(|file| file.file_type().is_socket());
+    if is_socket && UnixStream::connect(socket).await.is_err() {
+        // A connector that was killed left it.
+        std::fs::remove_file(socket).map_err(failed)?;
+    }
+    // Private from its first moment, since whoever opens it acts as this user.
+    let usual = rustix::process::umask(Mode::RWXG | Mode::RWXO);
+    let listener = UnixListener::bind(socket);
+    rustix::process::umask(usual);
+    listener.map_err(failed)
 }
 
 /// Answers for `connector` on a socket, until the future is dropped. Whoever can open the socket acts with this

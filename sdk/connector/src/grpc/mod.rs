@@ -7,7 +7,7 @@ mod server;
 mod wire;
 
 pub use client::{Client, Reading, Writing};
-pub use endpoint::{Endpoint, serve};
+pub use endpoint::{Endpoint, listen, serve};
 pub use remote::{Credentials, serve_remote};
 
 /// Messages that wait between a sender and its stream. With bounded batches, this bounds memory.

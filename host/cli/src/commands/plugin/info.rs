@@ -56,6 +56,31 @@ pub(super) async fn show(global: &Global, standard: &Library, source: &str) -> R
     Ok(output::print(parts.join("\n"))?)
 }
 
+/// A page of the manual.
+pub(in crate::commands) async fn reference(standard: &Library) -> Result<String, Faults> {
+    let mut page =
+        "# Modules and tools\n\n`eltra generate reference` writes this page from the plugins' own descriptions.\n"
+            .to_owned();
+    for module in &standard.standard_modules().await?.manifest.modules {
+        page += &format!("\n## {} `{}`\n\n{}\n", module.kind.word().to_uppercase(), module.name, module.description);
+        if !module.options.is_empty() {
+            page += "\n| Option | Type | Default | Meaning |\n|---|---|---|---|\n";
+        }
+        page.extend(module.options.iter().map(|option| format!("| {} |\n", option_cells(option).join(" | "))));
+    }
+    let usages: String = standard.standard_tools().await?.tools.iter().map(|tool| usage(tool) + "\n").collect();
+    Ok(format!("{page}\n## Tools\n\n[Tools](tools.md) says what each does.\n\n```\n{usages}```\n"))
+}
+
+fn option_cells(option: &OptionSpec) -> Vec<String> {
+    vec![
+        option.name.clone(),
+        option.kind.word().into(),
+        default_of(option).unwrap_or_default(),
+        option.description.clone(),
+    ]
+}
+
 pub(super) fn object(entry: &Entry, grants: &[Grant]) -> Value {
     let Entry { name, version, digest, source, modules, tools, asks, .. } = entry;
     json!({ "name": name, "version": version, "digest": digest, "source": source, "modules": modules, "tools": tools, "asks": asks, "grants": grants })
@@ -77,18 +102,10 @@ fn default_of(option: &OptionSpec) -> Option<String> {
 
 fn module_text(module: &Module) -> String {
     let heading = paragraph([format!("{} {}: {}", module.kind.word(), module.name, module.description)]);
-    let row = |option: &OptionSpec| {
-        vec![
-            option.name.clone(),
-            option.kind.word().into(),
-            default_of(option).unwrap_or_default(),
-            option.description.clone(),
-        ]
-    };
     if module.options.is_empty() {
         heading
     } else {
-        heading + &Table::new(["option", "type", "default", "meaning"]).lines(module.options.iter().map(row))
+        heading + &Table::new(["option", "type", "default", "meaning"]).lines(module.options.iter().map(option_cells))
     }
 }
 

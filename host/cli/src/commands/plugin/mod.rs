@@ -10,6 +10,7 @@ use eltra_plugins::{Installed, Language, Library, Request, Start};
 use eltra_project::{Diagnostic, Faults, Grant, Project, SETTINGS_FILE};
 use serde_json::json;
 
+pub(super) use self::info::reference;
 use super::{Outcome, open_project, standard_plugins, with_project};
 use crate::arguments::{Assignments, Global, PluginCommand, Starter, Tests};
 use crate::output::{self, Table};

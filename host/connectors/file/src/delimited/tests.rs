@@ -14,7 +14,7 @@ type Line = (u64, Row);
 fn read(bytes: &[u8], options: &[(&str, &str)], chunk_bytes: usize) -> Result<(Vec<String>, Vec<Line>)> {
     let directory = tempfile::tempdir().unwrap();
     std::fs::write(directory.path().join("t.csv"), bytes).unwrap();
-    let folder = Folder { root: directory.path().into(), project: directory.path().into() };
+    let folder = Folder { root: directory.path().into(), project: directory.path().into(), label: String::new() };
     let facts = options.iter().map(|(name, value)| (format!("option.{name}"), *value)).collect();
     let lookup = Lookup { model: Some(Table { facts, ..Table::default() }), ..Lookup::new(None, Name::unquoted("t")) };
     let table = FileTable::open(&folder, &lookup)?;

@@ -227,7 +227,7 @@ impl ColumnReader {
         let fitting = Open::all::<R>().retain(fits).0;
         let narrowed = |open: u8| Some(open & fitting).filter(|rest| *rest != 0);
         self.open
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, narrowed)
+            .try_update(Ordering::Relaxed, Ordering::Relaxed, narrowed)
             .map_or(Open::NONE, |open| Open(open & fitting))
     }
 

@@ -85,7 +85,10 @@ impl Fixture {
     }
 
     fn session(&self) -> Session {
-        Session::new(Folder { root: self.folder.path().into(), project: self.folder.path().into() }, false)
+        Session::new(
+            Folder { root: self.folder.path().into(), project: self.folder.path().into(), label: String::new() },
+            false,
+        )
     }
 
     /// Gives the rows as their types spell them.

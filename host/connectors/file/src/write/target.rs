@@ -23,7 +23,7 @@ const LOCK_POLL: Duration = Duration::from_millis(10);
 
 pub(crate) struct Target {
     folder: Folder,
-    path: PathBuf,
+    pub(crate) path: PathBuf,
     /// As the model has it, with no file.
     table: FileTable,
     draft: Option<Draft>,

@@ -18,7 +18,6 @@ const SAME_DIGITS: &str =
     "cast(cast(cast({value} as {type}) as text) as numeric) = cast(cast({value} as text) as numeric)";
 /// SQL has no way to raise an error, but a cast that cannot succeed does, and shows its text.
 const REFUSE: &str = "cast('eltra refuses ' || {column} || ': ' || cast({value} as text) as boolean)";
-pub(crate) const REFUSAL: &str = "\"eltra refuses ";
 
 /// The server would also read `today` and `01/02/03`, drop an offset, and round a seventh digit.
 const DAY: &str = r"-?infinity|\d{4,}-\d\d-\d\d";
@@ -52,7 +51,7 @@ const CREATE_TRIGGER: [&str; 4] = [
 const TRIGGER_STATE: &str = "select string_agg(xmin::text, ' ' order by tgname) as state from pg_trigger \
     where tgrelid = to_regclass(quote_ident({schema}) || '.' || quote_ident({name})) and tgname in ({triggers})";
 
-pub(crate) fn technology() -> Technology {
+pub fn technology() -> Technology {
     let facts = [
         (fact::NAME, "PostgreSQL"),
         (fact::SYNTAX, "postgresql"),

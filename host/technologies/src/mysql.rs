@@ -1,12 +1,23 @@
 //! What MySQL and MariaDB can do, and how they spell it.
 
-use eltra_sql::{Facts, Technology, fact};
+use eltra_sql::{Column, Facts, Technology, Type, fact};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Flavour {
+pub enum Flavour {
     MySql,
     MariaDb,
 }
+
+/// A reader may wait long for its writer. Rows are grouped and sorted by only so many bytes of a text.
+pub const SETTINGS: &str = "set time_zone = '+00:00', net_write_timeout = 86400, net_read_timeout = 86400, \
+    max_sort_length = 65536, sort_buffer_size = cast(greatest(@@sort_buffer_size, 33554432) as unsigned), \
+    group_concat_max_len = cast(greatest(@@group_concat_max_len, 16777216) as unsigned), \
+    sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT,STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO,\
+    NO_ENGINE_SUBSTITUTION'";
+/// Without these, MariaDB joins tables that have no index row by row, and ends a long recursion without an error.
+/// At a lower level it would also read a whole table that does have an index.
+pub const MARIADB_SETTINGS: &str = "set join_cache_level = 6, join_buffer_size = greatest(@@join_buffer_size, 134217728), \
+    join_buffer_space_limit = greatest(@@join_buffer_space_limit, 536870912), max_recursive_iterations = 4294967295";
 
 /// SQL has no way to raise an error, but an overflow does. It depends on the row, so that it is not worked out early.
 const REFUSE: &str = "when exp(1000 + coalesce(length({value}), 0)) then null";
@@ -57,16 +68,16 @@ const DELETE_LISTED: &str =
     "delete t from {list} as s straight_join {table} as t force index (primary) on t.{column} = s.{column}";
 
 /// Gives `result` if the value is NULL or the condition holds, and else fails.
-pub(crate) fn only_if(condition: &str, result: &str) -> String {
+pub fn only_if(condition: &str, result: &str) -> String {
     format!("case when {{value}} is null or {condition} then {result} {REFUSE} end")
 }
 
-pub(crate) fn refuse_null() -> String {
+pub fn refuse_null() -> String {
     format!("case when {{value}} is not null then {{value}} {REFUSE} end")
 }
 
 /// `collation` is that of the `database`, which work tables take so that they join its tables.
-pub(crate) fn technology(flavour: Flavour, database: &str, collation: &str) -> Technology {
+pub fn technology(flavour: Flavour, database: &str, collation: &str) -> Technology {
     let (name, binary, tables) = match flavour {
         Flavour::MySql => ("MySQL", "utf8mb4_0900_bin", "innodb_tables"),
         Flavour::MariaDb => ("MariaDB", "utf8mb4_nopad_bin", "innodb_sys_tables"),
@@ -140,4 +151,29 @@ pub(crate) fn technology(flavour: Flavour, database: &str, collation: &str) -> T
         facts.set(&[fact::READ_TEXT, keyword].concat(), read);
     }
     Technology { facts }
+}
+
+/// Adds what only the declared type tells, above all of the types that bend a value without so much as a warning.
+pub fn refine(column: &mut Column, native: &str) {
+    let (keyword, rest) = native.split_once('(').unwrap_or((native, ""));
+    let limits = rest.rsplit_once(')').map_or("", |(limits, _)| limits);
+    column.facts.flag(fact::column::PADDED, keyword == "char");
+    let unchanged = match (keyword, limits.split_once(',')) {
+        ("uuid", _) => return column.ty = Type::Uuid,
+        ("enum", _) => format!("cast(convert({{value}} using utf8mb4) as binary) in ({limits})"),
+        ("set", _) => {
+            let members =
+                limits.split(',').map(|member| format!("if(find_in_set({member}, {{value}}), {member}, null)"));
+            let in_order = members.collect::<Vec<_>>().join(", ");
+            format!("cast(convert({{value}} using utf8mb4) as binary) = concat_ws(',', {in_order})")
+        }
+        ("binary", _) => format!("length({{value}}) = {limits}"),
+        ("year", _) => "({value} = 0 or {value} >= 1901) and {value} = round({value})".into(),
+        ("bit", _) => "{value} = round({value})".into(),
+        ("float" | "double", Some((_, scale))) => format!("round({{value}}, {scale}) = {{value}}"),
+        _ => return,
+    };
+    column
+        .facts
+        .set(fact::EXACT, only_if(&unchanged, if keyword == "bit" { "cast({value} as unsigned)" } else { "{value}" }));
 }

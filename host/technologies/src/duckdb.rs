@@ -2,24 +2,22 @@
 
 use eltra_sql::{Facts, Technology, Type, fact};
 
-pub(crate) const REFUSAL: &str = "eltra refuses ";
+use crate::{REFUSAL, plain};
+
 /// Each connection has its own.
-pub(crate) const ROW_SEQUENCE: &str = "create temporary sequence eltra_row";
+pub const ROW_SEQUENCE: &str = "create temporary sequence eltra_row";
 /// What stands in for a decimal with no limits. It leaves room for a product.
-pub(crate) const NUMERIC: Type = Type::Decimal { precision: 38, scale: 10 };
+pub const NUMERIC: Type = Type::Decimal { precision: 38, scale: 10 };
 
 /// Back in the value's own type, since a comparison of two types may itself round.
 const UNCHANGED: &str = "cast_to_type(cast({value} as {type}), {value}) = {value}";
 const SAME_DIGITS: &str = "cast_to_type(cast(cast({value} as {type}) as varchar), {value}) = {value}";
-const SAME_TEXT: &str = "cast(cast({value} as {type}) as varchar) = cast({value} as varchar)";
+/// It writes a space after each comma of a list.
+const SAME_TEXT: &str =
+    "replace(cast(cast({value} as {type}) as varchar), ', ', ',') = replace(cast({value} as varchar), ', ', ',')";
 /// Text has no limit here, whatever its declaration says.
 const ANY_TEXT: &str = "true";
 
-const NUMBER: &str = r"[-+]?(\d+\.?|\d*\.\d{1,10}0*)";
-const DAY: &str = r"-?infinity|\d{4,}-\d\d-\d\d";
-const CLOCK: &str = r"\d\d?:\d\d(:[0-5]\d(\.\d{1,6}0*)?)?";
-const UTC: &str = "z|[+-]00(:?00)?";
-const ZONE: &str = r"z|[+-]\d\d(:?\d\d)?";
 /// That leaves any collation behind.
 const AS_BYTES: &str = "decode(encode({value}))";
 
@@ -32,12 +30,13 @@ const DEFINITIONS: &str = "select rtrim(sql, ';') as sql from (\
     union all select 5, view_oid, sql, database_name from duckdb_views() where not internal\
     ) where database_name = current_database() order by turn, oid";
 
-pub(crate) fn technology() -> Technology {
+pub fn technology() -> Technology {
     let facts = [
         (fact::NAME, "DuckDB"),
         (fact::SYNTAX, "duckdb"),
         (fact::ATOMICITY, "transaction"),
         (fact::TRANSACTIONAL_DDL, ""),
+        (fact::ONE_WRITER, ""),
         (fact::NO_SAVEPOINTS, ""),
         (fact::CHECKS_WRITES_WHOLE, ""),
         ("type.numeric", &NUMERIC.to_string()),
@@ -52,6 +51,7 @@ pub(crate) fn technology() -> Technology {
         (fact::CAST_TEXT, "cast({value} as {type})"),
         ("read-text.real", "cast({value} as double)"),
         ("read-text.double", "cast({value} as double)"),
+        ("comparable.other", "cast({value} as varchar)"),
         ("comparable.text", AS_BYTES),
         ("comparable.varchar", AS_BYTES),
         (fact::EXACT_TEXT_EQUALITY, ""),
@@ -84,11 +84,7 @@ pub(crate) fn technology() -> Technology {
         facts.set(&[fact::EXACT, keyword].concat(), cast_if(unchanged));
     }
     facts.set("widen.numeric", cast_if(UNCHANGED));
-    let moment = |zone| format!("({DAY})([ t]{CLOCK}({zone})?)?");
-    let numbers = ["smallint", "integer", "bigint", "decimal", "numeric"].map(|keyword| (keyword, NUMBER.into()));
-    let others =
-        [("date", moment(UTC)), ("timestamp", moment(UTC)), ("timestamptz", moment(ZONE)), ("time", CLOCK.into())];
-    for (keyword, spelling) in numbers.into_iter().chain(others) {
+    for (keyword, spelling) in plain::spellings() {
         let is_plain = format!("regexp_full_match({{value}}, ' *{spelling} *', 'i')");
         facts.set(&[fact::READ_TEXT, keyword].concat(), cast_if(&is_plain));
     }

@@ -4,7 +4,7 @@ use eltra_sql::{Technology, fact};
 
 const EXACT: &str = "eltra_exact({value}, {portable}, {column})";
 const BINARY: &str = "{value} collate binary";
-pub(crate) const REFUSE_NULL: &str = "eltra_present({value}, {column})";
+pub const REFUSE_NULL: &str = "eltra_present({value}, {column})";
 
 const DEFINITIONS: &str = "select sql from sqlite_schema where sql is not null \
     and name not like 'sqlite^_%' escape '^' order by rowid";
@@ -15,12 +15,13 @@ const CREATE_TRIGGER: &str =
 const TRIGGER_STATE: &str = "select (select count(*) from sqlite_schema where tbl_name = {name} and name in ({triggers})) \
     || ' ' || (select count(*) from pragma_index_list({name}) where \"unique\") as state";
 
-pub(crate) fn technology() -> Technology {
+pub fn technology() -> Technology {
     let facts = [
         (fact::NAME, "SQLite"),
         (fact::SYNTAX, "sqlite"),
         (fact::ATOMICITY, "transaction"),
         (fact::TRANSACTIONAL_DDL, ""),
+        (fact::ONE_WRITER, ""),
         (fact::DECIMALS_ARE_DOUBLES, ""),
         (fact::LOOSE_TYPES, ""),
         ("type.binary", "blob"),
