@@ -27,11 +27,13 @@ const KIND: &str = "select table_type = 'VIEW', coalesce(transactions = 'YES', t
 const KEYS: &str = "select index_name, if(sub_part is null, column_name, null) from information_schema.statistics
     where table_schema = ? and table_name = ? and non_unique = 0 order by index_name, seq_in_index";
 
-/// The foreign keys from and to a table.
+/// The foreign keys from and to a table. MariaDB opens every table of the schemas that are left in, and can crash if it is
+/// interrupted in a view of `sys`.
 const REFERENCES: &str = "select constraint_schema, table_name, constraint_name, unique_constraint_schema,
         referenced_table_name, delete_rule not in ('RESTRICT', 'NO ACTION'), update_rule not in ('RESTRICT', 'NO ACTION')
     from information_schema.referential_constraints
-    where (constraint_schema = ? and table_name = ?) or (unique_constraint_schema = ? and referenced_table_name = ?)";
+    where constraint_schema <> 'sys'
+        and ((constraint_schema = ? and table_name = ?) or (unique_constraint_schema = ? and referenced_table_name = ?))";
 const REFERENCE_COLUMNS: &str = "select column_name, referenced_column_name from information_schema.key_column_usage
     where table_schema = ? and table_name = ? and constraint_name = ? and referenced_column_name is not null
     order by ordinal_position";
@@ -43,7 +45,7 @@ const CASCADES_BENEATH: &str = "with recursive beneath (definition) as (
         join beneath on instr(definition, concat('`', table_schema, '`.`', table_name, '`')))
     select table_name from information_schema.referential_constraints
     join beneath on instr(definition, concat('`', unique_constraint_schema, '`.`', referenced_table_name, '`'))
-    where delete_rule not in ('RESTRICT', 'NO ACTION')";
+    where constraint_schema <> 'sys' and delete_rule not in ('RESTRICT', 'NO ACTION')";
 
 const MARIADB_CHECKS: &str = "select constraint_name, check_clause from information_schema.check_constraints
     where constraint_schema = ? and table_name = ?";

@@ -90,7 +90,11 @@ impl Exports {
         let mut reader = Reader::from_str(&text);
         if let Err(why) = self.parse(&mut reader) {
             let line = 1 + text.bytes().take(reader.buffer_position() as usize).filter(|byte| *byte == b'\n').count();
-            let why = if text.contains(&format!("</{ROOT}>")) { why } else { "the export is cut short".into() };
+            let why = if text.contains(&format!("</{ROOT}>")) {
+                why.source().unwrap_or(&*why).to_string()
+            } else {
+                "the export is cut short".into()
+            };
             return Err(unreadable(&format!("{path}:{line}"), why).with_fix("export it again"));
         }
         self.paths.push(path);

@@ -135,7 +135,10 @@ fn resolve<'a>(reference: &BytesRef<'_>, room: &'a mut [u8; 4]) -> Result<&'a st
 fn invalid_xml(error: quick_xml::Error) -> Error {
     match error {
         quick_xml::Error::Encoding(_) => undecodable(),
-        _ => malformed(format!("this is not valid XML: {}", error.to_string().chars().take(200).collect::<String>())),
+        _ => {
+            let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+            malformed(format!("this is not valid XML: {}", cause.chars().take(200).collect::<String>()))
+        }
     }
 }
 
