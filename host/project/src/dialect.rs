@@ -16,7 +16,8 @@ impl Section<'_> {
 
     /// An importer leaves `unconverted` where a person has to finish its work. Returns whether it has.
     pub(crate) fn refuse_unconverted(&mut self, name: &str) -> bool {
-        let Some(why) = self.text("unconverted") else { return false };
+        // Read only if it is there, so that it is never suggested.
+        let Some(why) = self.has("unconverted").then(|| self.text("unconverted")).flatten() else { return false };
         let fault =
             Diagnostic::invalid("unconverted", format!("`{name}` was not converted: {}", why.value)).at(&why.span);
         self.faults.push(fault.with_fix("rewrite it, and take out the key `unconverted`"));
