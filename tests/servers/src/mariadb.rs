@@ -23,7 +23,9 @@ impl MariaDb {
 
     pub fn start(purpose: Purpose, log: Log) -> Result<Self> {
         let (mut process, port) = (Process::new()?, free_port()?);
-        let home = ["--no-defaults".into(), format!("--datadir={}", process.path("data").display())];
+        // As it starts, a server deletes the temporary tables in its `tmpdir`, whoever they belong to.
+        let [data, temporary] = ["data", ""].map(|name| process.path(name).display().to_string());
+        let home = ["--no-defaults".into(), format!("--datadir={data}"), format!("--tmpdir={temporary}")];
         let mysql = std::env::var("ELTRA_TEST_MYSQLD").ok();
         let (installer, how): (&str, &[&str]) = match &mysql {
             Some(program) => (program, &["--initialize-insecure"]),
