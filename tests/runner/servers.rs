@@ -6,10 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Result, anyhow, bail};
-use eltra_test_servers::{Log, MariaDb, Postgres, Purpose, Seaweed, Trino, find_program};
-
-/// Before an engine, it means that engine by its ODBC driver.
-const ODBC: &str = "odbc-";
+use eltra_test_servers::{Log, MariaDb, ODBC, Postgres, Purpose, Seaweed, Trino, find_program, over_odbc};
 
 #[derive(Default)]
 pub(crate) struct Servers {
@@ -110,15 +107,4 @@ impl Servers {
 
 fn started<T>(server: &OnceLock<Result<T>>, start: impl FnOnce(Purpose, Log) -> Result<T>) -> Result<&T> {
     server.get_or_init(|| start(Purpose::Tests, Log::Usual)).as_ref().map_err(|error| anyhow!("{error:#}"))
-}
-
-/// With the drivers' names as Debian registers them.
-fn over_odbc(url: &str) -> Result<String> {
-    let [scheme, user, host, port, database] =
-        url.split([':', '/', '@']).filter(|part| !part.is_empty()).collect::<Vec<_>>()[..]
-    else {
-        bail!("{url} is not of the usual form");
-    };
-    let driver = if scheme == "mysql" { "MariaDB Unicode" } else { "PostgreSQL Unicode" };
-    Ok(format!("odbc:Driver={driver};Server={host};Port={port};UID={user};Database={database}"))
 }

@@ -1,4 +1,4 @@
-//! `cargo xtask`: the chores of developing Eltra.
+//! `cargo xtask`: the chores of developing Eltra. Start at [`Task`]; each has a module of its name.
 
 mod bench;
 mod chaos;
@@ -23,7 +23,7 @@ enum Task {
     Plugins,
     /// Run every test, after installing the servers and the Wasm toolchain where they are missing
     Test,
-    /// Lint the sources that are not Rust
+    /// Lint the sources that are not Rust, and check the dependencies' licences and duplicates
     Lint,
     /// Feed each of our parsers damaged input for so long, from a new seed
     Fuzz {
@@ -52,7 +52,10 @@ pub fn run() -> Result<()> {
         Task::Fuzz { seconds } => {
             succeed(cargo("test --workspace --lib fuzz -- --nocapture").env("ELTRA_FUZZ_SECONDS", seconds.to_string()))
         }
-        Task::Chaos(options) => chaos::run(&options, &release_binary()?),
+        Task::Chaos(options) => match &options.eltra {
+            Some(eltra) => chaos::run(&options, eltra),
+            None => release_odbc().and_then(|_| chaos::run(&options, &release_binary()?)),
+        },
         Task::Dist => dist::run(),
         Task::Bench(options) => bench::run(&options),
         Task::Generate { scale, folder } => bench::generate(scale, &folder),
@@ -71,6 +74,12 @@ fn target_folder() -> PathBuf {
 fn release_binary() -> Result<PathBuf> {
     succeed(&mut cargo("build --locked --release --package eltra"))?;
     Ok(target_folder().join("release/eltra"))
+}
+
+fn release_odbc() -> Result<PathBuf> {
+    install::odbc()?;
+    succeed(&mut cargo("build --locked --release --package eltra-connector-odbc"))?;
+    Ok(target_folder().join("release/eltra-connector-odbc"))
 }
 
 fn cargo(arguments: &str) -> Command {

@@ -1,6 +1,7 @@
 //! Runs every test that the machine can, and says which it cannot.
 
 use anyhow::{Result, ensure};
+use eltra_test_servers::find_program;
 
 use crate::install::{
     CHROMIUM, CURL, DUCKDB, MAILPIT, MARIADB, OPENLDAP, OPENSSH, OPENSSL, POSTGRES, REGISTRY, SEAWEED, TAPLO, TRINO,
@@ -29,7 +30,10 @@ pub(crate) fn run() -> Result<()> {
         skipped.push(format!("the ODBC connector, whose cases are listed above as ignored: {why:#}"));
         test.args(["--exclude", "eltra-connector-odbc"]);
     }
-    let tested = succeed(&mut test).and_then(|()| chaos::run(&chaos::SHORT, &target_folder().join("debug/eltra")));
+    let servers = [("postgres", POSTGRES), ("mysql", MARIADB), ("duckdb", DUCKDB)];
+    let found = servers.into_iter().filter(|(_, package)| find_program(package.program).is_some());
+    let short = chaos::Options::short(found.map(|(engine, _)| engine).chain(["sqlite"]).map(Into::into).collect());
+    let tested = succeed(&mut test).and_then(|()| chaos::run(&short, &target_folder().join("debug/eltra")));
     skipped.iter().for_each(|what| eprintln!("SKIPPED {what}"));
     tested?;
     ensure!(skipped.is_empty() || std::env::var_os("CI").is_none(), "under CI, a skip is a failure");

@@ -5,6 +5,7 @@
 mod client;
 mod duckdb;
 mod mariadb;
+mod odbc;
 mod postgres;
 mod process;
 mod seaweed;
@@ -15,6 +16,7 @@ use std::path::PathBuf;
 pub use client::query;
 pub use duckdb::duckdb_library;
 pub use mariadb::MariaDb;
+pub use odbc::{ODBC, over_odbc};
 pub use postgres::Postgres;
 pub use process::{Process, find_program, free_port};
 pub use seaweed::Seaweed;

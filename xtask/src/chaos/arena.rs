@@ -1,172 +1,104 @@
-//! One engine with a project, and one round of a load with a fault.
+//! One round: a load, a fault, and what must hold afterwards.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
-use eltra_test_servers::{Log, MariaDb, Postgres, Process, Purpose, duckdb_library, query};
+use anyhow::{Result, ensure};
+use eltra_test_servers::query;
 use fastrand::Rng;
-use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::Value;
-use tempfile::TempDir;
 
-use super::load::{LOADS, Rows};
-use super::relay::{Held, Relay};
+use super::load::{Load, Row, Rows};
+use super::relay::{Counts, Held, Relay};
+use super::run::Run;
+use super::site::Site;
 use super::{Fault, Point};
 
-const PATIENCE: Duration = Duration::from_secs(120);
 /// What Eltra keeps on purpose.
-const KEPT: [&str; 5] = ["eltra_position", "eltra_receipt", "e$_", "snp_check_tab", "sqlite_"];
+const KEPT: [&str; 6] = ["eltra_position", "eltra_receipt", "e$_", "e__", "snp_check_tab", "sqlite_"];
 
 pub(super) struct Arena {
-    eltra: PathBuf,
-    project: TempDir,
-    /// Not through the relay.
-    url: String,
-    server: Option<(Process, Relay)>,
-    /// Of each load: what its target holds, and how long a run takes.
-    states: Vec<(Rows, Length)>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Length {
-    time: Duration,
-    messages: usize,
-    commits: usize,
-}
-
-pub(super) struct Outcome {
-    pub(super) was_injected: bool,
-    pub(super) was_undone: bool,
+    site: Site,
+    random: Rng,
+    /// What each target is to hold.
+    rows: BTreeMap<Load, Rows>,
+    /// How long a run takes, and how often it passes each point.
+    lengths: BTreeMap<Load, (Duration, Counts)>,
 }
 
 impl Arena {
-    pub(super) fn new(engine: &str, eltra: &Path, random: &mut Rng) -> Result<Self> {
-        let project = tempfile::tempdir()?;
-        let (url, process) = match engine {
-            "postgres" => Postgres::start(Purpose::Benchmarks, Log::Usual)
-                .and_then(|own| Ok((own.create_database("dw")?, Some(own.process))))?,
-            "mysql" => MariaDb::start(Purpose::Benchmarks, Log::Usual)
-                .and_then(|own| Ok((own.create_database("dw")?, Some(own.process))))?,
-            _ => (format!("{engine}:{}", project.path().join("dw").display()), None),
-        };
-        let (mut server, mut relayed) = (None, url.clone());
-        if let Some(process) = process {
-            let port = url::Url::parse(&url)?.port().context("it has no port")?;
-            let relay = Relay::to(port)?;
-            (relayed, server) =
-                (url.replace(&format!(":{port}/"), &format!(":{}/", relay.port)), Some((process, relay)));
-        }
-        let mut arena =
-            Self { eltra: eltra.into(), project, url, server, states: vec![Default::default(); LOADS.len()] };
-        let servers = format!("[servers]\nfiles.url = 'file:data'\ndw.url = '{relayed}'\n");
-        arena.write("eltra.toml", &(servers + "[contexts.dev]\nfiles = 'files'\ndw = 'dw'\n"))?;
-        arena.write("models/files.sql", &LOADS.iter().map(|load| load.model()).collect::<String>())?;
+    pub(super) fn new(site: Site, random: Rng) -> Result<Self> {
+        let mut arena = Self { site, random, rows: BTreeMap::new(), lengths: BTreeMap::new() };
         // The second run is as long as the later ones.
-        for load in (0..LOADS.len()).flat_map(|load| [load; 2]) {
-            arena.write(&format!("mappings/{}.sql", LOADS[load].name), &LOADS[load].mapping())?;
-            arena.change(load, random)?;
-            arena.server.as_ref().map(|(_, relay)| relay.counts());
-            let start = Instant::now();
-            let session = arena.start(load).and_then(finish)?;
-            let (time, (messages, commits)) =
-                (start.elapsed(), arena.server.as_ref().map_or((0, 0), |(_, relay)| relay.counts()));
-            arena.states[load].1 = Length { time, messages, commits };
+        for load in arena.site.loads().into_iter().flat_map(|load| [load; 2]) {
+            arena.change(load)?;
+            let (start, _) = (Instant::now(), arena.counts());
+            let session = arena.start(load)?.finish()?;
+            arena.lengths.insert(load, (start.elapsed(), arena.counts()));
             arena.check_up_to_date(load, &session)?;
         }
         Ok(arena)
     }
 
-    pub(super) fn has_server(&self) -> bool {
-        self.server.is_some()
-    }
-
-    fn write(&self, path: &str, text: &str) -> Result<()> {
-        let path = self.project.path().join(path);
-        Ok(fs::create_dir_all(path.with_file_name("")).and_then(|()| fs::write(path, text))?)
-    }
-
-    /// Gives the rows as they were.
-    fn change(&mut self, load: usize, random: &mut Rng) -> Result<Rows> {
-        let next = LOADS[load].next(&self.states[load].0, random);
-        self.write(&format!("data/{}.csv", LOADS[load].name), &next.csv())?;
-        Ok(std::mem::replace(&mut self.states[load].0, next))
-    }
-
-    /// Past its limit on files, a process is to get an error and not a signal.
-    fn spawn(&self, arguments: &[&str]) -> Result<Child> {
-        let mut command = Command::new("sh");
-        command
-            .args(["-c", "trap '' XFSZ; exec \"$0\" \"$@\" --json"])
-            .arg(&self.eltra)
-            .args(arguments)
-            .current_dir(&self.project);
-        command.envs(duckdb_library().map(|library| ("ELTRA_DUCKDB_LIBRARY", library)));
-        Ok(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?)
-    }
-
-    fn start(&self, load: usize) -> Result<Child> {
-        self.spawn(&["run", LOADS[load].name])
-    }
-
-    pub(super) fn round(&mut self, load: usize, fault: Fault, point: Point, random: &mut Rng) -> Result<Outcome> {
-        let before = self.change(load, random)?.lines();
-        let (mut run, reached) = self.start_until(load, point, random)?;
-        let (was_injected, mut second) = (reached.is_some(), None);
-        if let Some(held) = reached {
-            match (fault, &mut self.server) {
-                (Fault::Kill, _) => run.kill()?,
-                (Fault::Cut, _) | (Fault::Restart, None) => {}
-                (Fault::Restart, Some((process, _))) => process.restart()?,
-                (Fault::FullDisk, Some((process, _))) => process.fill_disk()?,
-                // It may have ended just now.
-                (Fault::FullDisk, None) => {
-                    _ = prlimit(
-                        Some(Pid::from_child(&run)),
-                        Resource::Fsize,
-                        Rlimit { current: Some(0), maximum: Some(0) },
-                    )
-                }
-                (Fault::SecondWriter, _) => second = Some(self.start(load)?),
-            }
-            if let Some(held) = held {
-                std::thread::sleep(if second.is_some() { self.states[load].1.time } else { Duration::ZERO });
-                held.send(matches!(fault, Fault::FullDisk | Fault::SecondWriter)).ok();
-            }
-        }
-        if let (Fault::FullDisk, Some((process, _))) = (fault, &mut self.server) {
-            // A server may wait for room without end.
-            has_ended(&mut run, Duration::from_secs(2))?;
-            process.restart()?;
-        }
-        let session = finish(run)?;
-        self.server.as_ref().map(|(_, relay)| relay.counts());
+    /// Gives whether the fault undid the load, or nothing if the run ended before it.
+    pub(super) fn round(&mut self, load: Load, fault: Fault, point: Point) -> Result<Option<bool>> {
+        // Two writers would rightly append twice.
+        let load = if (load, fault) == (Load::Appended, Fault::SecondWriter) { Load::Watermarked } else { load };
+        let (before, earlier) = (self.change(load)?.sorted(), self.last_session()?);
+        let (mut run, reached) = self.start_until(load, point)?;
+        let was_injected = reached.is_some();
+        let second = reached.map(|held| self.inject(fault, load, &mut run, held)).transpose()?.flatten();
+        let session = run.finish()?;
+        self.counts();
         if let Some(second) = second {
-            self.check_up_to_date(load, &finish(second)?)?;
+            self.check_up_to_date(load, &second.finish()?)?;
             self.check_up_to_date(load, &session)?;
         }
 
-        let (found, message) = (self.rows(load)?, session["message"].as_str().unwrap_or_default());
-        let (is_before, is_after) = (found == before, found == self.states[load].0.lines());
+        let (found, message) = (self.rows_of(load)?, session["message"].as_str().unwrap_or_default());
+        let (is_before, is_after) = (found == before, found == self.rows[&load].sorted());
         ensure!(is_before || is_after, "the target is neither as before nor as after: {session}");
         ensure!(is_after || session["exit"] != 0, "it reported a load that is not there: {session}");
         ensure!(is_before || !message.contains("as they were"), "it denied a load that is there: {session}");
-        let logged = &self.spawn(&["session", "list", "--limit=1"]).and_then(finish)?["list"][0];
-        ensure!(logged["status"] != "running", "a session that has ended is still running: {logged}");
-        self.check_up_to_date(load, &self.start(load).and_then(finish)?)?;
-        Ok(Outcome { was_injected, was_undone: is_before })
+        let logged = Some(self.last_session()?).filter(|logged| logged["id"] != earlier["id"]);
+        if let Some(logged) = &logged {
+            let has_loaded = logged["status"] == "done" || logged["status"] == "warning";
+            ensure!(logged["status"] == "error" || has_loaded && is_after, "the log is wrong: {logged}");
+            // With a full disk, the log itself may not be written.
+            let agrees =
+                session["status"].is_null() || logged["status"] == session["status"] || fault == Fault::FullDisk;
+            ensure!(agrees, "the log has {logged}, but it printed {session}");
+        }
+        match logged.filter(|_| load == Load::Appended) {
+            Some(logged) if logged["status"] == "error" => self.check_up_to_date(load, &self.restart(is_after)?)?,
+            Some(_) => {}
+            None => self.check_up_to_date(load, &self.start(load)?.finish()?)?,
+        }
+        Ok(was_injected.then_some(is_before))
+    }
+
+    /// Gives the rows as they were.
+    fn change(&mut self, load: Load) -> Result<Rows> {
+        if load == Load::Created && self.rows.remove(&load).is_some() {
+            query(&self.site.url, &format!("drop table {load}"))?;
+        }
+        let before = self.rows.remove(&load).unwrap_or_default();
+        let next = self.rows.entry(load).or_insert(load.next(&before, &mut self.random));
+        self.site.write(&format!("data/{load}.csv"), &load.csv(next)).map(|()| before)
+    }
+
+    fn start(&self, load: Load) -> Result<Run> {
+        self.site.start(&format!("run {load}"))
     }
 
     /// Gives nothing beside the run if that ended first, and else any message that is being held.
-    fn start_until(&self, load: usize, point: Point, random: &mut Rng) -> Result<(Child, Option<Option<Held>>)> {
-        let Length { time, messages, commits } = self.states[load].1;
-        let passing = random.usize(..if point == Point::Random { messages } else { commits }.max(1));
-        let trap = self.server.as_ref().map(|(_, relay)| relay.trap(point, passing));
-        let (mut run, due, mut had_log) = (self.start(load)?, Instant::now() + time.mul_f64(random.f64()), false);
-        while run.try_wait()?.is_none() {
-            let has_log = ["dw-journal", "dw-wal", "dw.wal"].iter().any(|name| self.project.path().join(name).exists());
+    fn start_until(&mut self, load: Load, point: Point) -> Result<(Run, Option<Option<Held>>)> {
+        let (time, counts) = self.lengths[&load];
+        let passing = self.random.usize(..counts[point as usize].max(1));
+        let trap = self.site.relay.as_ref().map(|relay| relay.trap(point, passing));
+        let (mut run, due, mut had_log) = (self.start(load)?, Instant::now() + time.mul_f64(self.random.f64()), false);
+        while !run.ends_within(Duration::from_micros(200))? {
+            let has_log = self.site.has_log();
             had_log |= has_log;
             let reached = match (&trap, point) {
                 (Some(trap), _) => trap.try_recv().ok().map(Some),
@@ -177,64 +109,78 @@ impl Arena {
             if reached.is_some() {
                 return Ok((run, reached));
             }
-            std::thread::sleep(Duration::from_micros(200));
         }
         Ok((run, None))
     }
 
-    fn rows(&self, load: usize) -> Result<Vec<String>> {
-        let rows = query(&self.url, &LOADS[load].query())?.into_iter();
-        let mut lines: Vec<String> =
-            rows.map(|row| row.into_iter().map(Option::unwrap_or_default).collect::<Vec<_>>().join("|")).collect();
-        lines.sort();
-        Ok(lines)
+    /// Gives the second writer, if that is the fault.
+    fn inject(&mut self, fault: Fault, load: Load, run: &mut Run, held: Option<Held>) -> Result<Option<Run>> {
+        let second = (fault == Fault::SecondWriter).then(|| self.start(load)).transpose()?;
+        match (fault, &mut self.site.server) {
+            (Fault::Kill, _) => run.kill()?,
+            (Fault::Restart, Some(server)) => server.restart()?,
+            (Fault::FullDisk, Some(server)) => server.fill_disk()?,
+            (Fault::FullDisk, None) => run.fill_disk(),
+            (Fault::SecondWriter, _) if held.is_some() => std::thread::sleep(self.lengths[&load].0),
+            _ => {}
+        }
+        held.iter().for_each(|held| _ = held.send(matches!(fault, Fault::FullDisk | Fault::SecondWriter)));
+        if let (Fault::FullDisk, Some(server)) = (fault, &mut self.site.server) {
+            // A server may wait for room without end.
+            run.ends_within(Duration::from_secs(2))?;
+            server.restart()?;
+        }
+        Ok(second)
     }
 
-    fn check_up_to_date(&self, load: usize, session: &Value) -> Result<()> {
-        ensure!(session["exit"] == 0 && session["status"] == "done", "a run with no fault gave {session}");
-        let (found, wanted) = (self.rows(load)?, self.states[load].0.lines());
-        let first = found.iter().zip(&wanted).find(|(found, wanted)| found != wanted);
+    /// Where the server cannot tell, the user is to look at the target.
+    fn restart(&self, is_loaded: bool) -> Result<Value> {
+        let session = self.site.start("session restart last")?.finish()?;
+        if !session["stderr"].as_str().unwrap_or_default().contains("error[in-doubt]") {
+            return Ok(session);
+        }
+        let truth = if is_loaded { "committed" } else { "undone" };
+        self.site.start(&format!("session restart last --assume {truth}"))?.finish()
+    }
+
+    fn last_session(&self) -> Result<Value> {
+        let session = self.site.start("session list --limit=1")?.finish()?;
+        ensure!(session["exit"] == 0, "the log cannot be read: {session}");
+        Ok(session)
+    }
+
+    fn counts(&self) -> Counts {
+        self.site.relay.as_ref().map(Relay::counts).unwrap_or_default()
+    }
+
+    fn rows_of(&self, load: Load) -> Result<Vec<Row>> {
+        let exists = self.site.tables()?.contains(&load.to_string());
+        let mut rows = if exists { query(&self.site.url, &load.query())? } else { Vec::new() };
+        // A target may have more decimal places than its source.
+        rows.iter_mut()
+            .filter_map(|row| row[2].as_mut())
+            .for_each(|amount| *amount = amount.trim_end_matches('0').into());
+        rows.sort();
+        Ok(rows)
+    }
+
+    fn check_up_to_date(&self, load: Load, session: &Value) -> Result<()> {
+        ensure!(session["exit"] == 0 && session["status"] == load.status(), "a run with no fault gave {session}");
+        let (found, wanted) = (self.rows_of(load)?, self.rows[&load].sorted());
+        let (first, counts) =
+            (found.iter().zip(&wanted).find(|(found, wanted)| found != wanted), [found.len(), wanted.len()]);
         ensure!(
             found == wanted,
-            "the target has {} rows for {}, and first differs by {first:?}",
-            found.len(),
-            wanted.len()
+            "the target's rows and the right ones count {counts:?}, and first differ by {first:?}"
         );
-        let catalog = match self.url.starts_with("sqlite") {
-            true => "select name from sqlite_master where type = 'table'",
-            false => "select table_name from information_schema.tables where table_schema in ('public', 'dw', 'main')",
-        };
-        for name in query(&self.url, catalog)?.into_iter().flatten().flatten() {
-            ensure!(
-                LOADS.iter().any(|load| load.name == name) || KEPT.iter().any(|start| name.starts_with(start)),
-                "the table {name} was left"
-            );
+        if let Some(flaws) = load.flaws() {
+            ensure!(query(&self.site.url, flaws)?.is_empty(), "this gives rows: {flaws}");
         }
+        let is_due = |name: &String| {
+            Load::ALL.iter().any(|load| load.to_string() == *name) || KEPT.iter().any(|start| name.starts_with(start))
+        };
+        let left: Vec<String> = self.site.tables()?.into_iter().filter(|name| !is_due(name)).collect();
+        ensure!(left.is_empty(), "these tables were left: {left:?}");
         Ok(())
     }
-}
-
-fn has_ended(run: &mut Child, within: Duration) -> Result<bool> {
-    let start = Instant::now();
-    while run.try_wait()?.is_none() && start.elapsed() < within {
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    Ok(run.try_wait()?.is_some())
-}
-
-/// The session that it printed, without its steps, and with its `exit` status and `stderr`.
-fn finish(mut run: Child) -> Result<Value> {
-    let pipes = (run.stdout.take().map(|out| std::thread::spawn(|| std::io::read_to_string(out))), run.stderr.take());
-    if !has_ended(&mut run, PATIENCE)? {
-        run.kill()?;
-        bail!("the run hangs");
-    }
-    let printed = pipes.0.and_then(|reader| reader.join().ok()).transpose()?.unwrap_or_default();
-    let mut session = match serde_json::from_str(&printed) {
-        Ok(object @ Value::Object(_)) => object,
-        other => serde_json::json!({ "list": other.ok() }),
-    };
-    (session["steps"], session["exit"]) = (Value::Null, run.wait()?.code().into());
-    session["stderr"] = pipes.1.map(std::io::read_to_string).transpose()?.into();
-    Ok(session)
 }

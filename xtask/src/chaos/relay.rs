@@ -13,11 +13,21 @@ use super::Point;
 /// Takes whether the connection is to go on.
 pub(super) type Held = Sender<bool>;
 
+/// How often each [`Point`] was passed.
+pub(super) type Counts = [usize; 3];
+
+#[derive(Clone, Copy)]
+pub(super) enum Protocol {
+    /// PostgreSQL's or MySQL's.
+    Transactions,
+    /// There each statement that writes is a commit, which is asked after until it has finished.
+    Trino,
+}
+
 #[derive(Default)]
 struct State {
     /// Since the last trap was set.
-    messages: usize,
-    commits: usize,
+    counts: Counts,
     /// The point, and how many such to let pass.
     trap: Option<(Point, usize, Sender<Held>)>,
 }
@@ -25,22 +35,22 @@ struct State {
 #[derive(Clone)]
 pub(super) struct Relay {
     pub(super) port: u16,
+    protocol: Protocol,
     state: Arc<Mutex<State>>,
 }
 
 impl Relay {
-    pub(super) fn to(server: u16) -> Result<Self> {
+    pub(super) fn to(server: u16, protocol: Protocol) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0")?;
-        let relay = Self { port: listener.local_addr()?.port(), state: Arc::default() };
+        let relay = Self { port: listener.local_addr()?.port(), protocol, state: Arc::default() };
         let own = relay.clone();
         std::thread::spawn(move || listener.incoming().flatten().for_each(|client| _ = own.connect(client, server)));
         Ok(relay)
     }
 
-    /// The messages and the commits since it was last asked. It takes away any trap.
-    pub(super) fn counts(&self) -> (usize, usize) {
-        let state = std::mem::take(&mut *self.state.lock().unwrap());
-        (state.messages, state.commits)
+    /// Since it was last asked. It takes away any trap.
+    pub(super) fn counts(&self) -> Counts {
+        std::mem::take(&mut *self.state.lock().unwrap()).counts
     }
 
     pub(super) fn trap(&self, point: Point, passing: usize) -> Receiver<Held> {
@@ -58,12 +68,7 @@ impl Relay {
             to.set_nodelay(true)?;
             std::thread::spawn(move || {
                 while let Ok(length @ 1..) = from.read(&mut buffer) {
-                    let commits = is_request && is_commit(&buffer[..length]);
-                    let point = match is_request {
-                        true => Some(if commits { Point::BeforeCommit } else { Point::Random }),
-                        false => awaits_commit.swap(false, Ordering::SeqCst).then_some(Point::AfterCommit),
-                    };
-                    awaits_commit.fetch_or(commits, Ordering::SeqCst);
+                    let point = relay.protocol.point(&buffer[..length], is_request, &awaits_commit);
                     if !point.is_none_or(|point| relay.passes(point)) || to.write_all(&buffer[..length]).is_err() {
                         break;
                     }
@@ -76,8 +81,7 @@ impl Relay {
 
     fn passes(&self, point: Point) -> bool {
         let mut state = self.state.lock().unwrap();
-        state.messages += usize::from(point == Point::Random);
-        state.commits += usize::from(point == Point::BeforeCommit);
+        state.counts[point as usize] += 1;
         let is_due = |(wanted, passing, _): &mut (Point, usize, Sender<Held>)| {
             *wanted == point && passing.checked_sub(1).map(|fewer| *passing = fewer).is_none()
         };
@@ -89,7 +93,24 @@ impl Relay {
     }
 }
 
-/// In both protocols, it is the word alone after a short head.
-fn is_commit(message: &[u8]) -> bool {
-    message.len() < 16 && message.windows(6).any(|word| word.eq_ignore_ascii_case(b"commit"))
+impl Protocol {
+    fn point(self, message: &[u8], is_request: bool, awaits_commit: &AtomicBool) -> Option<Point> {
+        let has = |text: &str| message.windows(text.len()).any(|part| part.eq_ignore_ascii_case(text.as_bytes()));
+        let says_commit =
+            || message.split(|byte| !byte.is_ascii_alphabetic()).any(|word| word.eq_ignore_ascii_case(b"commit"));
+        let is_commit = match (self, is_request) {
+            (Self::Transactions, true) => {
+                let is_commit = message.len() < 64 && says_commit();
+                awaits_commit.fetch_or(is_commit, Ordering::SeqCst);
+                is_commit
+            }
+            (Self::Transactions, false) => awaits_commit.swap(false, Ordering::SeqCst),
+            (Self::Trino, true) => has("merge into") || has("insert into"),
+            (Self::Trino, false) => has("\"updateCount\""),
+        };
+        match is_request {
+            true => Some(if is_commit { Point::BeforeCommit } else { Point::Random }),
+            false => is_commit.then_some(Point::AfterCommit),
+        }
+    }
 }
