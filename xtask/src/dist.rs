@@ -6,20 +6,18 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
 
-use crate::{cargo, release_binary, root, succeed, target_folder};
+use crate::{cargo, release_binary, release_odbc, root, succeed, target_folder};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// Each file, and the arguments of `eltra generate` that print it.
-const GENERATED: [(&str, &str); 4] = [
-    ("share/man/man1/eltra.1", "manual"),
-    ("share/bash-completion/completions/eltra", "completions bash"),
-    ("share/zsh/site-functions/_eltra", "completions zsh"),
-    ("share/fish/vendor_completions.d/eltra.fish", "completions fish"),
+const COMPLETIONS: [(&str, &str); 3] = [
+    ("bash", "share/bash-completion/completions/eltra"),
+    ("zsh", "share/zsh/site-functions/_eltra"),
+    ("fish", "share/fish/vendor_completions.d/eltra.fish"),
 ];
 const SDK: [&str; 6] = ["sql", "proto", "plugin", "connector", "project", "client"];
 
@@ -28,11 +26,13 @@ pub(crate) fn run() -> Result<()> {
     let (name, elsewhere) = (format!("eltra-{VERSION}-{ARCH}-{OS}"), scratch.path());
     let tree = folder.join(&name);
     let put = |path: &str| fs::create_dir_all(tree.join(path).with_file_name("")).map(|()| tree.join(path));
-    fs::copy(&binary, put("bin/eltra")?)?;
-    succeed(Command::new("strip").arg(tree.join("bin/eltra")))?;
-    for (path, what) in GENERATED {
-        succeed(Command::new(&binary).arg("generate").args(what.split(' ')).stdout(File::create(put(path)?)?))?;
+    for (built, path) in [(&binary, "bin/eltra"), (&release_odbc()?, "bin/eltra-connector-odbc")] {
+        succeed(Command::new("strip").arg(built).arg("-o").arg(put(path)?))?;
     }
+    for (shell, path) in COMPLETIONS {
+        succeed(Command::new(&binary).args(["generate", "completions", shell]).stdout(File::create(put(path)?)?))?;
+    }
+    succeed(Command::new(&binary).args(["generate", "manual"]).arg(tree.join("share/man/man1")))?;
     for file in ["README.md", "CHANGELOG.md", "LICENSE"] {
         fs::copy(root().join(file), put(file)?)?;
     }
@@ -50,11 +50,16 @@ pub(crate) fn run() -> Result<()> {
     Ok(())
 }
 
-/// It is tagged for this kind of machine, with no claim on the version of its C library.
+/// On Linux, it asks for the C library that it was built with, or a later one.
 fn wheel(binary: &Path, folder: &Path) -> Result<PathBuf> {
-    let platform =
-        Command::new("python3").args(["-c", "import sysconfig; print(sysconfig.get_platform())"]).output()?;
-    let tag = format!("py3-none-{}", String::from_utf8(platform.stdout)?.trim().replace(['-', '.'], "_"));
+    let ask = "import platform, sysconfig; print(sysconfig.get_platform(), *platform.libc_ver())";
+    let answer =
+        String::from_utf8(Command::new("python3").args(["-c", ask]).output()?.stdout)?.replace(['-', '.'], "_");
+    let tag = match answer.split_whitespace().collect::<Vec<_>>()[..] {
+        [platform, "glibc", version] => platform.replace("linux", &format!("py3-none-manylinux_{version}")),
+        [platform, ..] => format!("py3-none-{platform}"),
+        [] => bail!("Python does not name its platform"),
+    };
     let (path, info) = (folder.join(format!("eltra-{VERSION}-{tag}.whl")), format!("eltra-{VERSION}.dist-info"));
     let metadata = format!(
         "Metadata-Version: 2.4\nName: eltra\nVersion: {VERSION}\nLicense-Expression: {}\nDescription-Content-Type: text/markdown\n\n{}",

@@ -29,9 +29,19 @@ fn a_crate_depends_only_on_those_above_it() {
     let members = workspace["members"].as_array().unwrap().iter().map(|member| member.as_str().unwrap());
     for member in members.filter(|member| *member != "xtask" && !member.starts_with("tests/")) {
         let manifest = read(member);
-        let names =
-            manifest.get("dependencies").and_then(toml::Value::as_table).into_iter().flat_map(|table| table.keys());
-        for used in names.filter_map(|name| workspace["dependencies"].get(name)?.get("path")?.as_str()) {
+        let for_targets =
+            manifest.get("target").and_then(toml::Value::as_table).into_iter().flat_map(|all| all.values());
+        let tables = for_targets.filter_map(toml::Value::as_table).chain([&manifest]);
+        let lists =
+            tables.flat_map(|table| ["dependencies", "build-dependencies"].map(|kind| table.get(kind)?.as_table()));
+        let dependencies: Vec<_> = lists.flatten().flatten().collect();
+        assert!(
+            dependencies.iter().all(|(_, how)| how.get("path").is_none()),
+            "{member} bypasses the workspace's list"
+        );
+        for used in
+            dependencies.iter().filter_map(|(name, _)| workspace["dependencies"].get(name)?.get("path")?.as_str())
+        {
             assert!(row_of(used) < row_of(member), "{member} depends on {used}");
             assert!(
                 !used.starts_with("host/connectors") || member == "host/cli",

@@ -37,7 +37,6 @@ impl Agent {
     pub async fn serve(self: Arc<Self>, pages: Router<Arc<Self>>, stop: CancellationToken) -> Result<()> {
         let Options { listen, name, concurrency, .. } = &self.options;
         let failed = |why: std::io::Error| Refusal::failed("connection", format!("cannot listen on {listen}: {why}"));
-        eltra_plugins::choose_cryptography();
         self.settings()?.context(self.options.context.as_deref()).map(drop).or_else(|fault| {
             // Each call may still name its own.
             if self.options.context.is_some() { Err(fault) } else { Ok(()) }

@@ -39,7 +39,6 @@ const START_TIMEOUT: Duration = Duration::from_secs(30);
 const START_POLL: Duration = Duration::from_millis(2);
 
 pub(crate) fn built_in(scheme: &str) -> Result<Arc<dyn Connector>, Diagnostic> {
-    eltra_plugins::choose_cryptography();
     BUILT_IN.iter().find(|(name, _)| *name == scheme).map(|(_, make)| make()).ok_or_else(|| {
         Diagnostic::invalid("unknown-scheme", format!("there is no connector for `{scheme}:`"))
             .suggesting(scheme, BUILT_IN.map(|(name, _)| name))
@@ -144,7 +143,7 @@ fn program(scheme: &str, unknown: Diagnostic) -> Result<PathBuf, Diagnostic> {
         let unknown = unknown.with_note(format!("it is not built in, and `{name}` is not on the path"));
         match scheme {
             "odbc" => {
-                unknown.with_fix("install unixODBC, and then `cargo install --locked --path host/connectors/odbc`")
+                unknown.with_fix("install unixODBC, and put it there: from the archive's `bin`, or in a clone by `cargo install --locked --path host/connectors/odbc`")
             }
             _ => unknown,
         }

@@ -1,5 +1,5 @@
 //! The `eltra` command. It reads arguments, names the built-in connectors and plugins, and prints; the engine does the
-//! rest.
+//! rest. Start at [`commands::run`].
 
 mod arguments;
 mod commands;
@@ -21,10 +21,17 @@ fn main() -> ExitCode {
         let message = format!("{CORES_VARIABLE} must be a whole number, 1 or more");
         return output::report(&Diagnostic::invalid("usage", message).into());
     };
+    choose_cryptography();
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(cores).enable_all().build();
     let runtime = runtime.expect("the system gives a new process its threads");
     let result = runtime.block_on(commands::run(arguments));
     // A reader's thread may still be at work on a file that nobody wants any more.
     runtime.shutdown_background();
     result.unwrap_or_else(|faults| output::report(&faults))
+}
+
+/// The libraries that speak TLS leave that to the program.
+#[expect(deprecated, reason = "ring is the one provider in the binary")]
+fn choose_cryptography() {
+    rustls::crypto::ring::default_provider().install_default().ok();
 }

@@ -7,6 +7,7 @@ use eltra_project::{Located, Span, Token};
 use eltra_sql::{Fragment, Name, Sql, sql};
 
 use crate::Filter;
+use crate::arithmetic::{self, Operation};
 
 /// A source's columns.
 pub type Relation = Vec<SourceColumn>;
@@ -84,6 +85,8 @@ pub struct Binding {
     pub calls_unknown_function: bool,
     /// Names that are no column of any source, each with those that are. The engine has the last word on them.
     pub unresolved: Vec<(Located<Name>, Vec<String>)>,
+    /// Whether the binder has met each name in it.
+    pub(crate) is_understood: bool,
     pub(crate) tokens: Vec<Token>,
     /// By their first token: where each ends, and what takes its place.
     pub(crate) edits: BTreeMap<usize, (usize, Edit)>,
@@ -98,9 +101,26 @@ pub(crate) enum Edit {
 impl Binding {
     /// The SELECT, with `table` giving what to read for each source.
     pub fn sql(&self, table: impl Fn(usize) -> Sql) -> Sql {
+        self.write(table, &BTreeMap::new())
+    }
+
+    /// The same, with the results' names aside, but its arithmetic calls this [function](eltra_sql::fact::DECIMAL_FUNCTION).
+    pub fn sql_calling(&self, function: &str, table: impl Fn(usize) -> Sql) -> Sql {
+        let mut additions = BTreeMap::<usize, [String; 2]>::new();
+        for Operation { sign, tokens } in if self.is_understood { arithmetic::operations(self) } else { Vec::new() } {
+            additions.entry(tokens.start).or_default()[0] += &format!("{function}(");
+            additions.insert(sign, [", '".into(), "',".into()]);
+            additions.entry(tokens.end - 1).or_default()[1].push(')');
+        }
+        self.write(table, &additions)
+    }
+
+    /// `additions` has the code to put before and after a token.
+    fn write(&self, table: impl Fn(usize) -> Sql, additions: &BTreeMap<usize, [String; 2]>) -> Sql {
         let (mut sql, mut next) = (Sql::default(), 0);
+        let added = |token: usize, side: usize| additions.get(&token).map(|code| Fragment::Code(code[side].clone()));
         while let Some(token) = self.tokens.get(next) {
-            sql.extend((next > 0).then(|| Fragment::Code(token.space.clone())));
+            sql.extend((next > 0).then(|| Fragment::Code(token.space.clone())).into_iter().chain(added(next, 0)));
             let edit = self.edits.get(&next);
             match edit.map(|(_, edit)| edit) {
                 None => sql.push(token.fragment.clone()),
@@ -111,6 +131,7 @@ impl Binding {
                 }
             }
             next = edit.map_or(next + 1, |(end, _)| *end);
+            sql.extend(added(next - 1, 1));
         }
         sql
     }

@@ -9,6 +9,7 @@
 //! The syntax tree is only analysed. Edits are made to the author's own tokens, so nothing else in the text can change.
 //! The binder is conservative: where it does not understand a query, it asks for every column and claims nothing.
 
+mod arithmetic;
 mod binder;
 mod binding;
 mod expand;

@@ -16,7 +16,7 @@ impl Engine<'_> {
         let (mut variables, mut faults) = (self.variables.clone(), Faults::default());
         variables.fill_with_samples();
         faults.0.extend(self.project.settings.schedule_faults.iter().cloned());
-        self.check_models(&variables, &mut faults);
+        let viewed = self.check_models(&variables, &mut faults);
         let mut jobs = Vec::new();
         for name in self.project.object_names() {
             match faults.keep(self.project.object(name)) {
@@ -50,7 +50,7 @@ impl Engine<'_> {
             faults.keep(self.plugins.bytes(entry));
         }
         if online {
-            self.simulate_all(&mut jobs, &mut faults).await;
+            self.simulate_all(&mut jobs, &viewed, &mut faults).await;
         } else {
             jobs.iter().filter_map(|job| job.draft.syntax_error()).for_each(|fault| faults.push(fault.clone()));
         }
@@ -66,7 +66,9 @@ impl Engine<'_> {
         self.check_package(&Package { name: String::new(), steps }).await
     }
 
-    fn check_models(&self, variables: &Variables, faults: &mut Faults) {
+    /// Gives the tables that their views read.
+    fn check_models(&self, variables: &Variables, faults: &mut Faults) -> Vec<Datastore> {
+        let mut viewed = Vec::new();
         faults.keep(self.project.macros(variables));
         for schema in faults.keep(self.project.modelled_schemas()).unwrap_or_default() {
             let (models, name) = (faults.keep(self.project.models(&schema, variables)), Name::unquoted(&schema));
@@ -78,12 +80,14 @@ impl Engine<'_> {
                 );
             }
             for view in models.iter().flat_map(|models| &models.views).filter(|_| self.context.schema(&name).is_ok()) {
-                faults.keep(self.parse_offline(&view.select, variables, Some(&name)));
+                let query = faults.keep(self.parse_offline(&view.select, variables, Some(&name)));
+                viewed.extend(query.into_iter().flat_map(|query| query.sources));
             }
         }
+        viewed
     }
 
-    async fn simulate_all(&self, jobs: &mut [Job<'_>], faults: &mut Faults) {
+    async fn simulate_all(&self, jobs: &mut [Job<'_>], viewed: &[Datastore], faults: &mut Faults) {
         let targets: Vec<(String, String)> = jobs.iter().map(|job| (job.name.clone(), key(&job.target))).collect();
         let mut unreachable: Vec<&str> = Vec::new();
         for job in jobs {
@@ -101,7 +105,7 @@ impl Engine<'_> {
                     && targets.iter().any(|(other, target)| *other != job.name && *target == key(source))
             };
             match fault.code {
-                MISSING_TABLE if job.draft.sources.iter().any(is_made_by_another) => {}
+                MISSING_TABLE if job.draft.sources.iter().chain(viewed).any(is_made_by_another) => {}
                 "connection" | "cancelled" => {
                     // The target's server is the first that a load opens.
                     unreachable.extend((!runner.servers.has_connected()).then_some(server));

@@ -155,6 +155,8 @@ impl<'a> Engine<'a> {
 
     /// With its macros and reusable queries in place.
     pub(crate) fn tokens(&self, select: &Span, syntax: &str, variables: &Variables) -> Result<Tokens> {
+        let numbered = self.with_row_numbers(variables);
+        let variables = numbered.as_ref().unwrap_or(variables);
         let reusable = |token: &Token| {
             let written = token.name().unwrap_or(Name::quoted(token.span.text()));
             let is_query = |name: &&str| self.project.mapping(name).map_or(true, |mapping| mapping.target.is_none());

@@ -9,6 +9,7 @@ use eltra_sql::{Name, Number, Sql, TableName, Technology, Value, fact, sql};
 use crate::restart::Done;
 use crate::runner::{Mode, Runner, unrenderable, value_of};
 use crate::servers::Access;
+use crate::servers::Link;
 use crate::session::{Home, NO_LOG, Step};
 use crate::{Engine, Report, Result};
 
@@ -174,8 +175,29 @@ impl Engine<'_> {
     }
 }
 
+impl Engine<'_> {
+    /// For each sequence of this server's own: what its `:NAME_NEXTVAL` refers to, and the expression that draws for each row.
+    pub(crate) fn native_numbers(
+        &self,
+        context: &Context,
+        link: &Link,
+        is_used: impl Fn(&str) -> bool,
+    ) -> Result<Vec<(String, Sql)>> {
+        let mut numbers = Vec::new();
+        for sequence in self.project.settings.sequences.iter().filter(|sequence| is_used(&sequence.variable())) {
+            if let Keeper::Server { on, native } = &sequence.keeper
+                && link.is_at(&context.schema_at(on)?.server.address(&self.environment)?)
+            {
+                let next = next_value(on, native, context, link.technology())?;
+                numbers.push((Sequence::row_variable(&sequence.variable()), next));
+            }
+        }
+        Ok(numbers)
+    }
+}
+
 /// The expression by which a server draws from a native sequence.
-pub(crate) fn next_value(
+fn next_value(
     on: &Located<String>,
     native: &Located<String>,
     context: &Context,

@@ -45,8 +45,6 @@ use crate::keys::Keys;
 use crate::names::Names;
 pub use crate::report::{Entry, Report, Status};
 
-const IGNORED: &str = ".eltra/\n.env\n";
-
 pub struct Import {
     /// By their paths in the project.
     pub files: BTreeMap<String, String>,
@@ -193,8 +191,11 @@ impl<'e> Importer<'e> {
             }
         }
         let example = self.environment.iter().map(|name| format!("{name}=\n")).collect();
-        let fixed =
-            [(SETTINGS_FILE, keys::document(settings)), (".env.example", example), (".gitignore", IGNORED.into())];
+        let fixed = [
+            (SETTINGS_FILE, keys::document(settings)),
+            (".env.example", example),
+            (".gitignore", eltra_project::NOT_FOR_GIT.into()),
+        ];
         self.files.extend(fixed.map(|(path, text)| (path.into(), text)));
         let mut report = Report::new(self.entries, exports);
         portability::note_refusals(&self.files, &mut report);

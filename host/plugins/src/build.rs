@@ -122,7 +122,7 @@ fn compile_rust(manifest: &Path) -> Result<Vec<u8>> {
 fn compile_python(module: &Path) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir().map_err(|error| failed(error.to_string()))?;
     let (wit, built) = (scratch.path().join("plugin.wit"), scratch.path().join("plugin.wasm"));
-    crate::write(&wit, scaffold::wit().as_bytes())?;
+    eltra_project::save(&wit, scaffold::wit().as_bytes())?;
     let text = String::from_utf8_lossy(&crate::read(module)?).into_owned();
     let world = match ["class KnowledgeModules", "class Tools"].map(|class| text.contains(class)) {
         [true, true] => "workshop",

@@ -51,7 +51,6 @@ impl Source {
             Self::File(path) => crate::read(path),
             Self::Registry(reference) => registry::pull(reference).await,
             Self::Web(url) => {
-                choose_cryptography();
                 let client = reqwest::Client::builder()
                     .https_only(true)
                     .connect_timeout(PATIENCE)
@@ -70,12 +69,6 @@ impl Source {
             }
         }
     }
-}
-
-/// The HTTP library leaves that to its user. To choose it twice does no harm.
-#[expect(deprecated, reason = "ring is the one provider in the binary")]
-pub fn choose_cryptography() {
-    rustls::crypto::ring::default_provider().install_default().ok();
 }
 
 pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {

@@ -122,7 +122,7 @@ impl Library {
             Some(old) => self.vet_upgrade(old, &entry, &source, &grants)?,
             None => {}
         }
-        crate::write(&self.root.join(entry.path()), &bytes)?;
+        eltra_project::save(&self.root.join(entry.path()), &bytes)?;
         lock::write(&self.root, [others, vec![entry.clone()]].concat())?;
         if grants != settings.grants_of(&entry.name) && !request.allowed.is_empty() {
             self.write_grants(&entry.name, &grants)?;
@@ -143,7 +143,7 @@ impl Library {
                         format!("{address} has changed: its digest is not the one that {LOCK_FILE} pins"),
                     ));
                 }
-                crate::write(&self.root.join(entry.path()), &bytes)?;
+                eltra_project::save(&self.root.join(entry.path()), &bytes)?;
             }
             self.describe(&self.bytes(entry)?).await?;
         }
@@ -236,7 +236,7 @@ impl Library {
         if table.is_empty() {
             settings.remove(GRANTS);
         }
-        crate::write(&path, settings.to_string().as_bytes())
+        eltra_project::save(&path, settings.to_string().as_bytes())
     }
 }
 

@@ -16,12 +16,10 @@ mod registry;
 mod scaffold;
 mod signature;
 
-use std::io::Write;
 use std::path::Path;
 
 pub use build::build;
 use eltra_project::Diagnostic;
-pub use fetch::choose_cryptography;
 pub use install::{Description, Installed, Request};
 pub use library::{Found, Library, Standard};
 pub use lock::{Entry, FOLDER, LOCK_FILE};
@@ -53,21 +51,4 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
         file if file.len() > LARGEST_PLUGIN => Err(too_large(path.display())),
         _ => std::fs::read(path).map_err(|error| unreadable(error.to_string())),
     }
-}
-
-/// Wholly or not at all. A file that is replaced keeps its permissions, and a link stays one.
-pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let folder = path.parent().unwrap_or(&path);
-        std::fs::create_dir_all(folder)?;
-        let usual = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-        let mut draft = tempfile::Builder::new()
-            .permissions(path.metadata().map_or(usual, |old| old.permissions()))
-            .tempfile_in(folder)?;
-        draft.write_all(bytes)?;
-        draft.as_file().sync_all()?;
-        draft.persist(&path).map(drop).map_err(|failure| failure.error)
-    };
-    write().map_err(|error| Diagnostic::failed("output", format!("cannot write {}: {error}", path.display())))
 }

@@ -94,5 +94,5 @@ pub(crate) fn read(root: &Path) -> Result<Vec<Entry>> {
 pub(crate) fn write(root: &Path, mut plugins: Vec<Entry>) -> Result<()> {
     plugins.sort_by(|one, other| one.name.cmp(&other.name));
     let text = toml::to_string(&Lock { format: FORMAT, plugins }).expect("a lock holds only text and lists");
-    crate::write(&root.join(LOCK_FILE), [HEADING, &text].concat().as_bytes())
+    eltra_project::save(&root.join(LOCK_FILE), [HEADING, &text].concat().as_bytes())
 }

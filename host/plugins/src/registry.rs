@@ -11,7 +11,7 @@ use oci_client::{Client, Reference};
 use serde_json::json;
 use wasmparser::{Parser, Payload};
 
-use crate::fetch::{PATIENCE, choose_cryptography, root_cause};
+use crate::fetch::{PATIENCE, root_cause};
 use crate::package::digest;
 use crate::{Description, LARGEST_PLUGIN, Result, failed, too_large};
 
@@ -31,7 +31,6 @@ pub(crate) fn reference(text: &str) -> Result<Reference> {
 }
 
 fn connect(reference: &Reference) -> Result<(Client, RegistryAuth)> {
-    choose_cryptography();
     let host = reference.registry();
     // As for Docker, a registry on this machine needs no TLS.
     let is_local = ["localhost", "127.0.0.1"].contains(&host.split(':').next().unwrap_or_default());

@@ -54,7 +54,7 @@ pub async fn scaffold(folder: &Path, start: Start<'_>, library: &Library) -> Res
     let capital = |word: &str| word[..1].to_uppercase() + &word[1..];
     let tool: String = name.split(['-', '_']).filter(|word| !word.is_empty()).map(capital).collect();
     files.values_mut().for_each(|text| *text = text.replace(NAME, &name).replace(TOOL, &tool));
-    files.iter().try_for_each(|(path, text)| crate::write(&folder.join(path), text.as_bytes()))
+    files.iter().try_for_each(|(path, text)| eltra_project::save(&folder.join(path), text.as_bytes()))
 }
 
 /// A later layer's file replaces an earlier one's.

@@ -1,11 +1,31 @@
-//! Where a project's files are.
+//! A project's files on disk or in memory.
 
 use std::collections::BTreeMap;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
 use crate::{Diagnostic, SourceFile};
+
+/// What must stay out of version control: the repository, and the secrets.
+pub const NOT_FOR_GIT: &str = ".eltra/\n.env\n";
+
+/// Wholly or not at all. A file that is replaced keeps its permissions, and a link stays one.
+pub fn save(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
+    let write = || {
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().unwrap_or(&path);
+        std::fs::create_dir_all(folder)?;
+        let permissions = path.metadata().map_or(PermissionsExt::from_mode(0o666), |old| old.permissions());
+        let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+        draft.write_all(bytes)?;
+        draft.as_file().sync_all()?;
+        draft.persist(&path).map(drop).map_err(|failure| failure.error)
+    };
+    write().map_err(|error| Diagnostic::failed("output", format!("cannot write {}: {error}", path.display())))
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Files {

@@ -35,6 +35,7 @@ use std::path::{Path, PathBuf};
 pub use diagnostic::{Details, Diagnostic, Faults, Origin, redact};
 pub use dialect::Dialect;
 pub use environment::Environment;
+pub use files::{NOT_FOR_GIT, save};
 pub use grant::Grant;
 pub use lexer::{Datastore, Token, Tokens, dotted_names};
 pub use mapping::{DEFAULT_CKM, DEFAULT_JKM, DEFAULT_LKM, DEFAULT_RKM, Mapping, Setting};

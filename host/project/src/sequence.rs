@@ -56,4 +56,9 @@ impl Sequence {
     pub fn row_variable(variable: &str) -> String {
         format!(":{variable}")
     }
+
+    /// The reverse of [`Sequence::row_variable`].
+    pub fn of_row_variable(name: &str) -> Option<&str> {
+        name.strip_prefix(':')
+    }
 }

@@ -172,6 +172,12 @@ impl Settings {
         self.servers.keys().map(String::as_str)
     }
 
+    /// Those of the servers and the repository that can be told now.
+    pub fn passwords(&self, environment: &Environment) -> Vec<String> {
+        let servers = self.servers.values().map(Arc::as_ref).chain(&self.repository);
+        servers.filter_map(|server| server.address(environment).ok()?.password).collect()
+    }
+
     /// Of a server that need be in no context.
     pub fn address(&self, name: &str, variables: &Variables, environment: &Environment) -> Result<Address, Diagnostic> {
         let unknown = || Diagnostic::invalid("unknown-server", format!("there is no server `{name}`"));

@@ -1,6 +1,7 @@
 //! All that differs between SQLite and PostgreSQL, but for [owners](crate::owner).
 
 use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
@@ -46,6 +47,10 @@ impl Store {
         // sqlx takes no lock to migrate SQLite, and two first runs may start at once.
         let turn = File::open(file.with_file_name(""))?;
         turn.lock()?;
+        // It holds hashes of passwords, and messages that quote rows. SQLite gives its log the same mode.
+        if !file.exists() {
+            File::options().append(true).create(true).mode(0o600).open(&file)?;
+        }
         let path = Url::from_file_path(&file).map_err(|()| url::ParseError::RelativeUrlWithoutBase)?;
         let connection =
             open(&format!("sqlite://{}?mode=rwc", path.path()), &[SQLITE_SETTINGS], &SQLITE_MIGRATIONS).await?;

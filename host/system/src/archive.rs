@@ -19,9 +19,10 @@ const HIGHEST_RATIO: u64 = 250;
 impl Batch {
     pub fn zip(&self, to: &str) -> Result<()> {
         let target = self.access.vacant(to, self.overwrites)?;
-        let mut draft = Draft::new(target.clone())?;
+        let sources = self.paths()?;
+        let mut draft = Draft::made_of(&sources, target.clone())?;
         let mut archive = ZipWriter::new(BufWriter::new(draft.file.as_file_mut()));
-        for (path, name) in self.paths()?.iter().zip(&self.names).filter(|(path, _)| **path != target) {
+        for (path, name) in sources.iter().zip(&self.names).filter(|(path, _)| **path != target) {
             let mut file = File::open(path).with_context(|| format!("cannot read {name}"))?;
             let (size, time) = (file.metadata()?.len(), DateTime::<Utc>::from(file.metadata()?.modified()?));
             let [month, day, hour, minute, second] =

@@ -33,9 +33,16 @@ pub(crate) struct Draft {
 
 impl Draft {
     pub(crate) fn new(path: PathBuf) -> Result<Self> {
+        Self::made_of(&[], path)
+    }
+
+    /// A new one is no more open than any of its sources.
+    pub(crate) fn made_of(sources: &[PathBuf], path: PathBuf) -> Result<Self> {
+        let modes = sources.iter().filter_map(|source| Some(source.metadata().ok()?.permissions().mode() | 0o600));
+        let mode = modes.fold(0o666, |all, own| all & own);
         let folder = path.parent().context("a file needs a name")?;
         fs::create_dir_all(folder)?;
-        let permissions = path.metadata().map_or(Permissions::from_mode(0o666), |old| old.permissions());
+        let permissions = path.metadata().map_or(Permissions::from_mode(mode), |old| old.permissions());
         Ok(Self { file: tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?, path })
     }
 
@@ -148,8 +155,8 @@ impl Batch {
 
     /// One after another, each less its `header` lines. One whose last line has no end gets that, so that no two lines merge.
     pub fn join(&self, to: &str, header: u64, keeps_first_header: bool) -> Result<()> {
-        let mut draft = Draft::new(self.access.vacant(to, self.overwrites)?)?;
         let sources = self.paths()?;
+        let mut draft = Draft::made_of(&sources, self.access.vacant(to, self.overwrites)?)?;
         ensure!(!sources.contains(&draft.path), "{to} is also one of the files to join: choose another name or folder");
         let (mut out, mut last) = (BufWriter::new(&mut draft.file), None);
         for source in sources {

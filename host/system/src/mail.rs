@@ -74,8 +74,8 @@ fn transport(server: &Remote, access: &Access) -> Result<AsyncSmtpTransport<Toki
         }
         Ok(parameters.build()?)
     };
-    let is_local =
-        server.host == "localhost" || server.host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+    let is_local = server.host == "localhost"
+        || server.host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
     let (tls, port) = match server.options.get("tls").map(String::as_str) {
         _ if server.scheme == "smtps" => (Tls::Wrapper(parameters()?), 465),
         Some("none") => (Tls::None, 25),

@@ -71,8 +71,9 @@ impl Exchange<'_> {
         let (pairs, (_connection, sftp)) = (self.renamed(names)?, self.open().await?);
         for (name, remote) in pairs {
             let from = tokio::fs::File::open(self.access.resolve(Path::new(self.folder).join(name))?).await?;
-            let (draft, path) =
-                (format!("{}/.{remote}.part", self.remote_folder), format!("{}/{remote}", self.remote_folder));
+            // Two senders of one name must not fill one draft.
+            let draft = format!("{}/.{remote}.{:08x}.part", self.remote_folder, fastrand::u32(..));
+            let path = format!("{}/{remote}", self.remote_folder);
             let mut to = sftp.create(&draft).await.with_context(|| format!("cannot write {path}"))?;
             copy_buf(&mut BufReader::with_capacity(CHUNK_BYTES, from), &mut to).await?;
             to.shutdown().await?;

@@ -123,9 +123,10 @@ impl<'a> Intake<'a> {
             let (key, replaces_by) = (owned(&self.key), owned(&self.replaces_by));
             let check = Check { rows: self.work_table.clone(), key, replaces_by, staying, surviving };
             plan.check(Task::new("Check rows", Action::Check(check)));
-            let total = sql!("select count(*) from {rows} s", rows = self.all());
-            let limit =
-                options::limit(self.mapping, "max_errors", &Task::result(Check::ERRORS), &total, "were rejected")?;
+            let [rejected, unread] = [Check::ERRORS, Check::UNREAD].map(Task::result);
+            let total = sql!("select count(*) + {unread} from {rows} s", unread, rows = self.all());
+            let errors = sql!("({rejected} + {unread})", rejected, unread);
+            let limit = options::limit(self.mapping, "max_errors", &errors, &total, "were rejected")?;
             limit.into_iter().for_each(|limit| plan.apply(limit));
         }
         if self.mapping.options.is_on("static_control") {

@@ -24,6 +24,18 @@ fn awkward_text_reads_back_as_it_was_given() {
 }
 
 #[test]
+fn joins_and_full_options_are_written() {
+    let (folder, [own, other]) = (tempfile::tempdir().unwrap(), ["a", "b"].map(|name| Table::new("dw", name)));
+    let mapping =
+        Mapping::new(own.clone(), Select::from(own).left_join(&other, "a.id = b.id")).full_option("truncate", true);
+    site().add("t", mapping).write(folder.path()).unwrap();
+
+    let mapping = eltra_project::Project::open(folder.path().into()).unwrap().mapping("t").unwrap();
+    assert_eq!(mapping.select.text(), "select *\nfrom dw.a\nleft join dw.b on a.id = b.id\n");
+    assert_eq!(mapping.full_options[0].name.value, "truncate");
+}
+
+#[test]
 fn a_project_that_could_not_be_read_is_not_written() {
     let folder = tempfile::tempdir().unwrap();
     let misplaced = site().add("p", Package::new().step(Step::run("t").after("u"))).write(folder.path());

@@ -26,6 +26,8 @@ impl Check {
     pub const REJECTED: &str = "eltra_rejected";
     /// The [result](crate::Task::result) that holds the count of those rows.
     pub const ERRORS: &str = "errors";
+    /// That which the host gives once the rows are prepared: how many records of files could not be read.
+    pub const UNREAD: &str = "unread";
 
     pub(crate) fn add_to(self, attributes: Attributes) -> Attributes {
         attributes

@@ -43,6 +43,8 @@ pub const NATIVE_FORMAT: &str = "native-format";
 
 /// Present where decimals are stored as doubles.
 pub const DECIMALS_ARE_DOUBLES: &str = "decimals-are-doubles";
+/// Where they are: a function to call in place of `+`, `-`, `*` and `/`, as `f(a, '+', b)`, so that they still add up.
+pub const DECIMAL_FUNCTION: &str = "decimal-function";
 /// Present where a column may hold values of any type, so that its description proves nothing of them.
 pub const LOOSE_TYPES: &str = "loose-types";
 /// `type.KEYWORD` spells that [`Type`](crate::Type), with the holes `{limits}` and `{precision}`.

@@ -100,6 +100,17 @@ impl Table {
         })
     }
 
+    /// Records a foreign key of the table `child`, from whichever of its ends this table is.
+    pub fn add_reference(&mut self, name: Option<String>, child: TableName, reference: Reference) {
+        if reference.other_table == self.name {
+            let Reference { columns: other_columns, other_columns: columns, cascades, .. } = reference.clone();
+            self.referenced_by.push(Reference { columns, other_table: child.clone(), other_columns, cascades });
+        }
+        if child == self.name {
+            self.constraints.push(Constraint { name, rule: Rule::References(reference) });
+        }
+    }
+
     /// The statement that adds `rows`, a SELECT or a VALUES list, and fails rather than skip or replace one.
     pub fn insert(&self, columns: &[Column], rows: &Sql) -> Sql {
         let template = self.facts.get(fact::table::INSERT).unwrap_or("insert into {table} ({columns})\n{rows}");

@@ -30,8 +30,23 @@ pub(super) fn how_to() -> String {
     [head, &transcript(include_str!("../../../docs/how-to.md"))].concat()
 }
 
+/// Each `sh` block of the manual that names an example must succeed as it stands.
+pub(super) fn commands_on_examples() -> String {
+    let pages = std::fs::read_dir(crate::repository().join("docs")).into_iter().flatten().flatten();
+    let manual: String = pages.flat_map(|page| std::fs::read_to_string(page.path())).collect();
+    let step = |(_, text): (&str, &str)| format!("$ (set -e\n> {}\n> ) > /dev/null 2>&1\n", text.replace('\n', "\n> "));
+    let steps: String =
+        blocks(&manual).filter(|(info, text)| *info == "sh" && text.contains("examples/")).map(step).collect();
+    assert!(!steps.is_empty(), "the manual has such blocks");
+    format!("on: sqlite\n$ cp -r \"$REPOSITORY/examples\" .; rm -rf examples/*/{{.eltra,*.db}}\n{steps}")
+}
+
+/// Each with what follows its opening fence.
+fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    page.split("\n```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+}
+
 fn transcript(guide: &str) -> String {
-    let blocks = guide.split("\n```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
     let step = |(info, text): (&str, &str)| match info.split_once(" title=") {
         Some((_, path)) => {
             format!("$ mkdir -p $(dirname {path}); cat >{path} <<'END'\n> {}\n> END\n", text.replace('\n', "\n> "))
@@ -39,5 +54,5 @@ fn transcript(guide: &str) -> String {
         None if info == "console" => format!("{text}\n"),
         None => panic!("a block of a guide is neither played nor written: {text}"),
     };
-    blocks.map(step).collect()
+    blocks(guide).map(step).collect()
 }

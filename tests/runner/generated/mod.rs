@@ -23,6 +23,7 @@ pub(crate) fn cases() -> Vec<(String, String)> {
         ("tpch", tpch::case()),
         ("tutorial", guides::tutorial()),
         ("how-to", guides::how_to()),
+        ("commands-on-examples", guides::commands_on_examples()),
         ("plugin-guide", guides::plugins()),
         ("connector-guide", guides::connectors()),
     ];

@@ -365,8 +365,8 @@ pub(crate) enum ImportCommand {
 pub(crate) enum GenerateCommand {
     /// Print the script that completes commands in a shell
     Completions { shell: clap_complete::Shell },
-    /// Print the manual page
-    Manual,
+    /// Write a manual page for each command into a folder
+    Manual { directory: PathBuf },
     /// Print the options of the standard modules and tools, as Markdown
     Reference,
     /// Write the JSON Schemas of the project's TOML files anew, for editors

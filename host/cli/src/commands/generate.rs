@@ -27,10 +27,11 @@ pub(super) async fn run(global: &Global, command: GenerateCommand) -> Outcome {
         GenerateCommand::Completions { shell } => {
             clap_complete::generate(shell, &mut Arguments::grammar(), "eltra", &mut text)
         }
-        GenerateCommand::Manual => {
-            let manual = clap_mangen::Man::new(Arguments::grammar());
-            manual.render(&mut text).expect("memory can be written");
-        }
+        GenerateCommand::Manual { directory } => fs::create_dir_all(&directory)
+            .and_then(|()| clap_mangen::generate_to(Arguments::grammar(), &directory))
+            .map_err(|error| {
+                Diagnostic::failed("output", format!("cannot write in {}: {error}", directory.display()))
+            })?,
         GenerateCommand::Reference => text = plugin::reference(&standard_plugins()?).await?.into(),
         GenerateCommand::Schemas => write_schemas(&Project::find(global.project.as_deref())?)?,
     }

@@ -77,7 +77,7 @@ async fn install(root: &Path, folder: &str) -> Result<(), Faults> {
     let (standard, project) = (standard_plugins()?, Project::open(root.into())?);
     let (_, bytes) = eltra_plugins::build(&root.join(folder), &standard)?;
     let built = root.with_file_name("built.wasm");
-    eltra_plugins::write(&built, &bytes)?;
+    eltra_project::save(&built, &bytes)?;
     let request = Request { source: &built.to_string_lossy(), allowed: &[], digest: None };
     standard.of_project(&project).install(&project.settings, request).await?;
     Ok(())

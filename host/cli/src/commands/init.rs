@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use eltra_project::Diagnostic;
+use eltra_project::{Diagnostic, NOT_FOR_GIT};
 
 use super::Outcome;
 use crate::output;
@@ -15,22 +15,30 @@ macro_rules! sample {
 }
 
 const SAMPLE: [(&str, &str); 3] = sample!("eltra.toml", "data/emp.csv", "mappings/clerks.sql");
-const IGNORED: &str = ".eltra/\n.env\n*.db\n";
 
 pub(super) fn init(directory: &Path) -> Outcome {
     if let Some(taken) = SAMPLE.iter().map(|(path, _)| directory.join(path)).find(|path| path.exists()) {
         let fault = Diagnostic::invalid("exists", format!("{} is already there", taken.display()));
         return Err(fault.with_fix("name an empty folder: `eltra init DIR`").into());
     }
-    let ignore = (!directory.join(".gitignore").exists()).then_some((".gitignore", IGNORED));
-    for (path, text) in SAMPLE.into_iter().chain(ignore) {
-        let path = directory.join(path);
-        create(&path, text)
-            .map_err(|error| Diagnostic::failed("output", format!("cannot write {}: {error}", path.display())))?;
-    }
+    let written = SAMPLE.iter().try_for_each(|(path, text)| create(&directory.join(path), text));
+    written
+        .and_then(|()| ignore_in_git(directory))
+        .map_err(|error| Diagnostic::failed("output", format!("cannot write in {}: {error}", directory.display())))?;
     super::generate::write_schemas(directory)?;
     output::print(format!("Created a sample project in {}. There, try `eltra run clerks`.\n", directory.display()))?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// A folder that is in git already gets only the lines that it lacks.
+fn ignore_in_git(directory: &Path) -> io::Result<()> {
+    let mut file = File::options().read(true).append(true).create(true).open(directory.join(".gitignore"))?;
+    let old = io::read_to_string(&file)?;
+    let start = if old.is_empty() || old.ends_with('\n') { "" } else { "\n" };
+    let wanted = NOT_FOR_GIT.lines().chain(["*.db"]);
+    let lacking: String =
+        wanted.filter(|line| !old.lines().any(|own| own == *line)).flat_map(|line| [line, "\n"]).collect();
+    write!(file, "{start}{lacking}")
 }
 
 pub(super) fn create(path: &Path, text: &str) -> io::Result<()> {

@@ -63,7 +63,7 @@ pub(super) async fn run(global: &Global, command: ScenarioCommand) -> Outcome {
             let export = async |repository: &Repository| {
                 let Scenario { name, version, .. } = find_scenario(&name, version.as_deref(), repository).await?;
                 let path = output.unwrap_or_else(|| format!("{}-{version}.scen", name.replace('/', "_")).into());
-                eltra_plugins::write(
+                eltra_project::save(
                     &path,
                     Bundle::load(&name, Some(&version), repository).await?.export(&version).as_bytes(),
                 )?;

@@ -25,7 +25,7 @@ pub(super) async fn test(global: &Global, engine: &Engine<'_>, bar: &Bar, Tests 
             .with_fix("write one as tests/NAME.toml")
             .into());
     }
-    junit.iter().try_for_each(|path| eltra_plugins::write(path, as_junit(&verdicts).as_bytes()))?;
+    junit.iter().try_for_each(|path| eltra_project::save(path, as_junit(&verdicts).as_bytes()))?;
     let failed = verdicts.iter().filter(|verdict| !verdict.faults.0.is_empty()).count();
     if global.json {
         let object = |verdict: &Verdict| json!({ "name": verdict.name, "status": status(verdict), "seconds": verdict.took.as_secs_f64(), "faults": verdict.faults.0 });

@@ -65,21 +65,10 @@ impl Session {
                 "UNIQUE" => Rule::Unique(columns),
                 "CHECK" => Rule::Check(Sql::code(text(&row, 5))),
                 "FOREIGN KEY" => {
-                    if parent.name.eq_ignore_ascii_case(&own.name) {
-                        let (other_table, other_columns) = (holder.clone(), columns.clone());
-                        table.referenced_by.push(Reference {
-                            columns: parent_columns.clone(),
-                            other_table,
-                            other_columns,
-                            cascades: false,
-                        });
-                    }
-                    Rule::References(Reference {
-                        columns,
-                        other_table: parent,
-                        other_columns: parent_columns,
-                        cascades: false,
-                    })
+                    let other_table = if parent.name.eq_ignore_ascii_case(&own.name) { own.clone() } else { parent };
+                    let reference = Reference { columns, other_table, other_columns: parent_columns, cascades: false };
+                    table.add_reference(None, holder, reference);
+                    continue;
                 }
                 _ => continue,
             };

@@ -1,6 +1,7 @@
 //! Opens each file once for the whole process. DuckDB's lock keeps other processes out, but not a second instance in this one.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -103,8 +104,8 @@ impl Drop for Database {
 impl Instance {
     fn start(file: Option<&Path>) -> Result<Self> {
         // It would spill into the working directory.
-        let spill =
-            file.is_none().then(tempfile::tempdir).transpose().map_err(|error| Error::new(Class::Resource, error))?;
+        let private = || tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o700)).tempdir();
+        let spill = file.is_none().then(private).transpose().map_err(|error| Error::new(Class::Resource, error))?;
         let paths = [("path", file), ("temp_directory", spill.as_ref().map(TempDir::path))];
         let paths = paths.into_iter().filter_map(|(key, path)| Some((key, path?.to_string_lossy().into_owned())));
         let options = paths

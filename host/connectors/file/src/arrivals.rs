@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use eltra_connector::{Arrival, Class, Lookup, Result};
 use glob::Pattern;
@@ -11,6 +12,9 @@ use sha2::{Digest, Sha256};
 use crate::folder::{DataFile, Folder, MATCHING, stamp, stem, unwritable};
 use crate::options::Options;
 use crate::read::{Scan, threads};
+
+/// With no `settle`, a newer file is watched until it is this old.
+const QUIET: Duration = Duration::from_secs(2);
 
 /// In order of name, and of two with one name the earlier first.
 pub(crate) fn list(folder: &Folder, lookup: &Lookup, archived: bool) -> Result<Vec<Arrival>> {
@@ -55,8 +59,11 @@ pub(crate) fn list(folder: &Folder, lookup: &Lookup, archived: bool) -> Result<V
 fn arrival(file: &DataFile, root: &Path, options: &Options) -> io::Result<Option<Arrival>> {
     let before = fs::metadata(&file.path)?;
     // The clock of a file server may be ahead.
-    if before.modified()?.elapsed().unwrap_or_else(|ahead| ahead.duration()) < options.settle {
-        return Ok(None);
+    let age = before.modified()?.elapsed().unwrap_or_else(|ahead| ahead.duration());
+    match options.settle {
+        Some(settle) if age < settle => return Ok(None),
+        Some(_) => {}
+        None => std::thread::sleep(QUIET.saturating_sub(age)),
     }
     let (digest, location) =
         (digest(&file.path)?, file.path.strip_prefix(root).unwrap_or(&file.path).display().to_string());

@@ -33,7 +33,7 @@ pub(crate) struct Options {
     pub(crate) sheet: Option<String>,
     pub(crate) rejects: bool,
     pub(crate) archive: Option<String>,
-    pub(crate) settle: Duration,
+    pub(crate) settle: Option<Duration>,
 }
 
 impl Options {
@@ -72,7 +72,7 @@ impl Options {
             archive: parsed(facts, "archive", "a folder", |folder| {
                 (!matches!(folder, "" | "." | "./")).then(|| folder.into())
             })?,
-            settle: parsed(facts, "settle", "a time such as '30s' or '5m'", duration)?.unwrap_or_default(),
+            settle: parsed(facts, "settle", "a time such as '30s' or '5m'", duration)?,
         };
         let leaves_folder = |glob: &String| glob.starts_with('/') || glob.split('/').any(|part| part == "..");
         if options.archive.is_some() && options.glob.as_ref().is_some_and(leaves_folder) {

@@ -27,8 +27,7 @@ const KIND: &str = "select table_type = 'VIEW', coalesce(transactions = 'YES', t
 const KEYS: &str = "select index_name, if(sub_part is null, column_name, null) from information_schema.statistics
     where table_schema = ? and table_name = ? and non_unique = 0 order by index_name, seq_in_index";
 
-/// The foreign keys from and to a table. MariaDB opens every table of the schemas that are left in, and can crash if it is
-/// interrupted in a view of `sys`.
+/// The foreign keys from and to a table. MariaDB opens every table of the schemas that are left in, and `sys` has a hundred views.
 const REFERENCES: &str = "select constraint_schema, table_name, constraint_name, unique_constraint_schema,
         referenced_table_name, delete_rule not in ('RESTRICT', 'NO ACTION'), update_rule not in ('RESTRICT', 'NO ACTION')
     from information_schema.referential_constraints
@@ -157,26 +156,14 @@ impl Session {
         for (child_schema, child, key, parent_schema, parent, cascades, follows) in keys {
             let pairs: Vec<(String, String)> =
                 self.connection.exec(REFERENCE_COLUMNS, (&child_schema, &child, &key)).await.or_error()?;
-            let (from, to): (Vec<String>, Vec<String>) = pairs.into_iter().unzip();
+            let (columns, other_columns) = pairs.into_iter().unzip();
             let child = TableName { schema: Some(child_schema), name: child };
-            let parent = TableName { schema: Some(parent_schema), name: parent };
-            if parent == table.name {
-                table.referenced_by.push(Reference {
-                    columns: to.clone(),
-                    other_table: child.clone(),
-                    other_columns: from.clone(),
-                    cascades,
-                });
+            if child == table.name && (cascades || follows) {
+                let how = format!("its foreign key `{key}` cascades, which fires no trigger and is not logged");
+                table.facts.set(fact::table::CHANGES_UNSEEN, how);
             }
-            if child == table.name {
-                if cascades || follows {
-                    let how = format!("its foreign key `{key}` cascades, which fires no trigger and is not logged");
-                    table.facts.set(fact::table::CHANGES_UNSEEN, how);
-                }
-                let rule =
-                    Rule::References(Reference { columns: from, other_table: parent, other_columns: to, cascades });
-                table.constraints.push(Constraint { name: Some(key), rule });
-            }
+            let other_table = TableName { schema: Some(parent_schema), name: parent };
+            table.add_reference(Some(key), child, Reference { columns, other_table, other_columns, cascades });
         }
         Ok(())
     }

@@ -79,22 +79,11 @@ impl Session {
 
 fn add_reference(table: &mut Table, key: &[[String; 8]]) {
     let [name, child_schema, child, _, parent_schema, parent, _, on_delete] = key[0].clone();
-    let [child, parent] =
+    let [child, other_table] =
         [(child_schema, child), (parent_schema, parent)].map(|(schema, name)| TableName { schema: Some(schema), name });
-    let [from, to] = [3, 6].map(|position| key.iter().map(|part| part[position].clone()).collect::<Vec<_>>());
+    let [columns, other_columns] = [3, 6].map(|position| key.iter().map(|part| part[position].clone()).collect());
     let cascades = on_delete == "CASCADE" || on_delete.starts_with("SET");
-    if parent == table.name {
-        table.referenced_by.push(Reference {
-            columns: to.clone(),
-            other_table: child.clone(),
-            other_columns: from.clone(),
-            cascades,
-        });
-    }
-    if child == table.name {
-        let rule = Rule::References(Reference { columns: from, other_table: parent, other_columns: to, cascades });
-        table.constraints.push(Constraint { name: Some(name), rule });
-    }
+    table.add_reference(Some(name), child, Reference { columns, other_table, other_columns, cascades });
 }
 
 pub(crate) fn describe(results: &mut impl ResultSetMetadata, profile: &Profile) -> Result<Vec<Column>> {

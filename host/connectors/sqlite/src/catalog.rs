@@ -151,23 +151,12 @@ impl Database {
             self.rows(&query, [&table.name.name, schema], |row| row.try_into())?;
         for key in parts.chunk_by(|one, next| (&one.0, one.1) == (&next.0, next.1)) {
             let (child, _, parent, .., cascades) = &key[0];
-            let (from, to): (Vec<String>, Vec<String>) =
-                key.iter().map(|part| (part.3.clone(), part.4.clone())).unzip();
-            let reference = |columns: &[String], other: &str, other_columns: &[String]| Reference {
-                columns: columns.into(),
-                other_table: TableName { schema: Some(schema.into()), name: other.into() },
-                other_columns: other_columns.into(),
-                cascades: *cascades,
-            };
-            let parent = if parent.eq_ignore_ascii_case(&table.name.name) { &table.name.name } else { parent };
-            if *parent == table.name.name {
-                table.referenced_by.push(reference(&to, child, &from));
-            }
-            if *child == table.name.name {
-                table
-                    .constraints
-                    .push(Constraint { name: None, rule: Rule::References(reference(&from, parent, &to)) });
-            }
+            let (columns, other_columns) = key.iter().map(|part| (part.3.clone(), part.4.clone())).unzip();
+            let [child, other_table] = [child, parent].map(|name| match name.eq_ignore_ascii_case(&table.name.name) {
+                true => table.name.clone(),
+                false => TableName { schema: Some(schema.into()), name: name.clone() },
+            });
+            table.add_reference(None, child, Reference { columns, other_table, other_columns, cascades: *cascades });
         }
         Ok(())
     }

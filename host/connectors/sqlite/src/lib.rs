@@ -6,6 +6,7 @@
 mod catalog;
 mod checks;
 mod database;
+mod decimal;
 mod error;
 mod functions;
 mod insert;
@@ -14,8 +15,10 @@ mod value;
 mod worker;
 
 use eltra_connector::{Class, Connector, Error, Opened, Result, Server, async_trait};
+use eltra_sql::fact;
 use eltra_technologies::sqlite as facts;
 
+use crate::error::OrError;
 use crate::session::Session;
 use crate::worker::Worker;
 
@@ -39,6 +42,11 @@ impl Connector for Sqlite {
         let worker = Worker::start(move || database::Database::open(file.as_deref(), read_only)).await?;
         worker.run(database::Database::configure).await?;
         let identity = path.canonicalize().unwrap_or(path).display().to_string();
-        Ok(Opened { connection: Box::new(Session { worker }), technology: facts::technology(), identity })
+        let mut technology = facts::technology();
+        if server.url == SCRATCH_URL {
+            worker.run(|database| decimal::add_functions(&database.connection).or_error()).await?;
+            technology.facts.set(fact::DECIMAL_FUNCTION, decimal::FUNCTION);
+        }
+        Ok(Opened { connection: Box::new(Session { worker }), technology, identity })
     }
 }

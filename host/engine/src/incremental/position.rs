@@ -103,7 +103,7 @@ impl Positions {
                 })
                 .await?;
         }
-        Ok(Self { link: link.clone(), table, digests, all })
+        Ok(Self { link: link.clone(), table, digests, all: all.into_iter().collect::<Result<_>>()? })
     }
 
     /// The one for the same mapping, source and target.
@@ -252,11 +252,15 @@ fn fields() -> Vec<Column> {
     FIELDS.iter().map(|name| Column::new(*name, if *name == "id" { DIGEST } else { Type::TEXT })).collect()
 }
 
-fn position<'r>(cell: impl Fn(usize) -> Cell<'r>) -> Position {
+fn position<'r>(cell: impl Fn(usize) -> Cell<'r>) -> Result<Position> {
     let [id, mapping, source, target, mark, read_from, read_after, digested, saved] =
         std::array::from_fn(|field| (cell(field) != Cell::Null).then(|| cell(field).to_string()));
     let [id, mapping, source, target, digested, saved] =
         [id, mapping, source, target, digested, saved].map(Option::unwrap_or_default);
-    let digested = serde_json::from_str(&digested).unwrap_or_default();
-    Position { id, mapping, source, target, mark, read_from, read_after, digested, saved }
+    // Without its digests, the rows at the mark would be loaded again.
+    let digested = serde_json::from_str(&digested).map_err(|_| {
+        Diagnostic::failed("position", format!("the position of `{mapping}` is damaged"))
+            .with_fix(format!("delete its row of `eltra_position`, and run `eltra position set {mapping} VALUE`"))
+    })?;
+    Ok(Position { id, mapping, source, target, mark, read_from, read_after, digested, saved })
 }

@@ -115,6 +115,7 @@ pub(crate) async fn load(runner: &mut Runner<'_, '_>, job: &mut Job<'_>) -> Resu
         savepoint(runner, &link).await?;
         schedule.run(runner, Phase::Prepare).await?;
         check_unread(runner, job)?;
+        runner.bind_unread();
         if schedule.run(runner, Phase::Check).await? > 0 {
             savepoint(runner, &link).await?;
             has_rejects = link.has_transactions();

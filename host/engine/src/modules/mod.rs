@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use eltra_plugin::{Action, Attribute, Attributes, Failure, Kind, Mapping, Module, Task};
 use eltra_plugins::Found;
-use eltra_project::{Diagnostic, Located, Schema, Setting, Span, Variables};
+use eltra_project::{Diagnostic, Located, Origin, Schema, Setting, Span, Variables};
 use eltra_sandbox::Plugin;
 use eltra_sql::{Name, Sql};
 
@@ -78,7 +78,11 @@ impl<'a> KnowledgeModule<'a> {
         let answer = self.plugin.plan(module, mapping).await.map_err(|error| {
             Diagnostic::failed("plugin", format!("module `{module}` of {plugin} failed: {error}")).at(&self.span)
         })?;
-        let mut planned = answer.map_err(|failure| refusal(failure, settings).or_at(&self.span))?;
+        let mut planned = answer.map_err(|failure| {
+            // No row has been seen yet, so an option that is blamed is wrong in itself.
+            let origin = if failure.option.is_some() { Origin::Invalid } else { Origin::Failed };
+            refusal(failure, settings).or_at(&self.span).with_origin(origin)
+        })?;
         let flood = || {
             Diagnostic::failed("plugin", format!("module `{module}` went past the limit on the size of a plan"))
                 .at(&self.span)
@@ -93,11 +97,7 @@ impl<'a> KnowledgeModule<'a> {
             }
             let place = format!("in task `{}` of module `{module}`", task.name);
             let vetted = self.vet(runner, link, task, given.as_deref()).await;
-            tasks.extend(
-                vetted.map_err(|fault| {
-                    fault.at(&self.span).with_note(place).with_origin(eltra_project::Origin::Failed)
-                })?,
-            );
+            tasks.extend(vetted.map_err(|fault| fault.at(&self.span).with_note(place).with_origin(Origin::Failed))?);
         }
         Ok(tasks)
     }

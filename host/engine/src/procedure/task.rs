@@ -12,7 +12,6 @@ use crate::restart::{Done, RowKeys};
 use crate::runner::{Progress, Runner, unrenderable};
 use crate::servers::{Access, Link};
 use crate::spool::Spool;
-use crate::state::next_value;
 use crate::tool::{Scope, has_late_tags};
 
 /// Of what is sent at once.
@@ -225,19 +224,14 @@ impl<'t, 'r, 'a> TaskRun<'t, 'r, 'a> {
             return Err(fault.at(&on.span).with_fix("write to files with a mapping"));
         }
         // The server itself draws from its own sequences, for each row that a statement touches.
-        let mut native = Vec::new();
-        for sequence in &runner.engine.project.settings.sequences {
-            if let Keeper::Server { on, native: own } = &sequence.keeper
-                && runner.variables.is_bound(&sequence.variable(), &self.task.command)
-                && link.is_at(&context.schema_at(on)?.server.address(&runner.engine.environment)?)
-            {
-                let name = Sequence::row_variable(&sequence.variable());
-                runner.variables.declare(&name, Kind::Number, Some(Value::Null));
-                native.push((Fragment::Variable(name), next_value(on, own, context, link.technology())?));
-            }
-        }
+        let native =
+            runner.engine.native_numbers(context, &link, |name| runner.variables.is_bound(name, &self.task.command))?;
+        native.iter().for_each(|(name, _)| runner.variables.declare(name, Kind::Number, Some(Value::Null)));
         let expand = |sql: &mut Sql| {
-            let own = |fragment: Fragment| match native.iter().find(|(variable, _)| *variable == fragment) {
+            let own = |fragment: Fragment| match native
+                .iter()
+                .find(|(variable, _)| matches!(&fragment, Fragment::Variable(own) if own == variable))
+            {
                 Some((_, expression)) => expression.clone(),
                 None => Sql::from_iter([fragment]),
             };

@@ -197,9 +197,12 @@ impl<'r, 'a> Runner<'r, 'a> {
 
     pub(crate) async fn commit_unlogged(&mut self, link: &Link) -> Result<()> {
         self.committing.set(true);
-        let doubt =
-            |fault: Diagnostic| if fault.code == "connection" { fault.with_origin(Origin::InDoubt) } else { fault };
-        link.call(Client::commit).await.map_err(doubt)
+        link.call(Client::commit).await.map_err(|fault| match fault.code {
+            "connection" => fault.with_origin(Origin::InDoubt),
+            // A database that fails to sync its log may find the commit there later.
+            "resource" | "connector" if link.runs_sql() => fault.with_origin(Origin::InDoubt),
+            _ => fault,
+        })
     }
 
     /// Runs a task that commits itself. It may be long, so it can be cancelled, though that may come too late.
@@ -209,6 +212,15 @@ impl<'r, 'a> Runner<'r, 'a> {
         self.committing.set(true);
         let ran = cancel.run_until_cancelled(self.run(task, scene)).await.unwrap_or_else(|| Err(cancellation()));
         ran.map_err(|fault| if FATAL.contains(&fault.code) { fault.with_origin(Origin::InDoubt) } else { fault })
+    }
+
+    fn count_unread(&self) -> u64 {
+        self.unread.iter().map(|(_, count)| count).sum()
+    }
+
+    pub(crate) fn bind_unread(&mut self) {
+        let (name, count) = (Task::result(eltra_plugin::Check::UNREAD), self.count_unread());
+        self.results.extend(name.variables().into_iter().map(|name| (name.into(), count.into())));
     }
 
     /// After a commit that more work follows, the run can be cancelled again.
@@ -234,7 +246,7 @@ impl<'r, 'a> Runner<'r, 'a> {
             format!("{records} of `{source}` could not be read: see the `.bad` and `.error` beside each file")
         });
         let each: Vec<String> = self.findings.iter().map(|(what, rows)| format!("{what}: {rows}")).collect();
-        let broken = match self.counts.errors - self.unread.iter().map(|(_, count)| count).sum::<u64>() {
+        let broken = match self.counts.errors - self.count_unread() {
             0 => None,
             1 => Some("1 row breaks".into()),
             rows => Some(format!("{rows} rows break")),

@@ -1,5 +1,6 @@
 //! A SELECT on its staging engine: finds its sources, and brings those that are elsewhere into work tables.
 
+mod numbers;
 mod pushdown;
 mod source;
 mod typing;
@@ -65,20 +66,20 @@ impl Select {
     ) -> Result<Self> {
         let (engine, syntax) = (runner.engine, staging.syntax());
         let dialect = loader.dialect.filter(|_| loader.open_views.is_empty());
-        let tokens = engine.tokens(text, syntax, &runner.variables)?;
-        let parse = |tables: Option<&[&Table]>| {
-            let own = tokens.with(tokens.list.clone());
-            let own =
-                if dialect.is_some() { oracle::translate(own, syntax, tables, Some(engine.context))? } else { own };
-            Query::parse(own, engine.context, default_schema)
-        };
-        let (mut query, mut sources) = (parse(None)?, Vec::new());
+        let tokens = engine.draw_for_rows(engine.tokens(text, syntax, &runner.variables)?, &staging)?;
+        let parse = |tokens| Query::parse(tokens, engine.context, default_schema);
+        let translate =
+            |tokens, tables: Option<&[&Table]>| parse(oracle::translate(tokens, syntax, tables, Some(engine.context))?);
+        let foreign = dialect.map(|_| tokens.with(tokens.list.clone()));
+        let (mut query, mut sources) =
+            (if foreign.is_some() { translate(tokens, None) } else { parse(tokens) }?, Vec::new());
         for datastore in &query.sources {
             sources.push(Source::find(runner, loader, datastore, &staging).await?);
         }
         // Only now are the types known that a translation depends on.
-        if dialect.is_some() {
-            query = parse(Some(&sources.iter().map(|source| &source.table).collect::<Vec<_>>()))?;
+        if let Some(tokens) = foreign {
+            let tables: Vec<&Table> = sources.iter().map(|source| &source.table).collect();
+            query = translate(tokens, Some(&tables))?;
             sources.sort_by_key(|source| {
                 query.sources.iter().position(|own| own.to_string() == source.datastore.to_string())
             });
@@ -137,12 +138,20 @@ impl Select {
 
     /// The SELECT over the tables of the staging engine.
     pub(crate) fn sql(&self) -> Sql {
+        match self.staging.technology().facts.get(fact::DECIMAL_FUNCTION) {
+            Some(function) => self.binding.sql_calling(function, |source| self.sources[source].staged()),
+            None => self.sql_as_written(),
+        }
+    }
+
+    fn sql_as_written(&self) -> Sql {
         self.binding.sql(|source| self.sources[source].staged())
     }
 
     /// The result columns with their types, as the staging engine describes them, and what is known of each.
     pub(crate) async fn describe(&self, runner: &Runner<'_, '_>) -> Result<Vec<(Column, Output)>> {
-        let columns = runner.describe(&self.staging, &self.sql()).await.map_err(|fault| self.explain(fault))?;
+        let columns =
+            runner.describe(&self.staging, &self.sql_as_written()).await.map_err(|fault| self.explain(fault))?;
         let outputs = self.binding.outputs.clone().filter(|outputs| outputs.len() == columns.len());
         let unknown = |column: &Column| Output {
             name: Name::is_plain(&column.name).then(|| Name::quoted(&column.name)),

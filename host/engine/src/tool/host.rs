@@ -107,8 +107,13 @@ impl<'h> Host<'h> {
                 let [folder, output, errors] = ["folder", "output", "errors"].map(|key| arguments.text(key));
                 let [appends, waits] = ["append", "wait"].map(|key| arguments.is_on(key));
                 let script = Script { pieces: self.pieces(text("command"))?, folder, output, errors, appends, waits };
+                // The command has the environment, where a password may be.
+                let secrets =
+                    [self.all_variables.secrets(), self.engine.project.settings.passwords(&self.engine.environment)]
+                        .concat();
                 let printed =
-                    redact(&script.run(&self.usual_access()?).await.map_err(refused)?, &self.all_variables.secrets());
+                    script.run(&self.usual_access()?).await.map_err(|error| refused(error).redacted(&secrets))?;
+                let printed = redact(&printed, &secrets);
                 Ok(attributes!["remark" => Some(printed).filter(|printed| !printed.is_empty())])
             }
             "mail.send" => {

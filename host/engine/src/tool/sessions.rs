@@ -46,7 +46,7 @@ impl Host<'_> {
                     return Err(Diagnostic::failed("tool", format!("{} is there already", path.display())));
                 }
                 let bundle = Bundle::load(&scenario.name, Some(&scenario.version), repository).await?;
-                eltra_plugins::write(&real, bundle.export(&scenario.version).as_bytes())
+                eltra_project::save(&real, bundle.export(&scenario.version).as_bytes())
                     .map(|()| counted(1, path.display().to_string()))
             }
             "sessions.import" => {

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::sync::Arc;
 
-use eltra_project::{Context, Schema, Server};
+use eltra_project::{Context, Diagnostic, Schema, Server};
 use eltra_sql::{Sql, TableName, fact};
 
 use crate::runner::{Mode, Runner};
@@ -68,11 +68,15 @@ impl<'s> Scratch<'s> {
                 work,
             });
         }
+        let scheme =
+            if real.runs_sql() { schema.server.address(&self.engine.environment)?.scheme } else { "file".into() };
+        if real.runs_sql() && (!facts.has(fact::DEFINITIONS) || scheme == "grpc") {
+            let message = format!("server `{}` cannot make the scratch copy that a test needs", schema.server.name);
+            return Err(Diagnostic::invalid("unsupported", message).with_fix("test in a context on another engine"));
+        }
         let (name, is_new) =
             self.name_of_twin(&real, schema.physical.clone().or(facts.get(fact::DEFAULT_SCHEMA).map(Into::into)));
         let path = self.folder.join(name).display().to_string();
-        let scheme =
-            if real.runs_sql() { schema.server.address(&self.engine.environment)?.scheme } else { "file".into() };
         let mut server = Server::of_url(&format!("{scheme}:{path}"), None);
         server.name.clone_from(&schema.server.name);
         let twin = Schema { name: schema.name.clone(), server: Arc::new(server), physical: None, work: None };

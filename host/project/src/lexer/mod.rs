@@ -344,7 +344,7 @@ impl Lexer<'_> {
         let fault = Diagnostic::invalid("misplaced-variable", format!("`:{name}` cannot give each row a value here"));
         Err(fault
             .at(&span)
-            .with_note("that takes a procedure's task, with a `source` or on the server of a `native` sequence")
+            .with_note("that takes a `native` sequence on the same server, or a procedure's task with a `source`")
             .with_fix(format!("for one value in all rows, write `#{name}`")))
     }
 

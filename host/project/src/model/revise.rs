@@ -3,9 +3,7 @@
 //! What was found last time is kept under `.eltra`, for the next [`merge`].
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use eltra_sql::{Column, Constraint, Facts, Name, Table, fact};
 use serde::Serialize;
@@ -80,7 +78,10 @@ impl Project {
         let saved = self.save_models(edits, additions, &variables);
         self.forget_models();
         saved?;
-        save(&self.record_of(schema), &record.into_values().map(|statement| statement + ";\n").collect::<String>())?;
+        crate::save(
+            &self.record_of(schema),
+            record.into_values().map(|statement| statement + ";\n").collect::<String>().as_bytes(),
+        )?;
         Ok(revisions)
     }
 
@@ -123,7 +124,7 @@ impl Project {
             }
             *text += &format!("{}{statement};\n", if text.is_empty() { "" } else { "\n" });
         }
-        files.iter().try_for_each(|(path, text)| save(&self.root.join(path), text))
+        files.iter().try_for_each(|(path, text)| crate::save(&self.root.join(path), text.as_bytes()))
     }
 }
 
@@ -133,19 +134,6 @@ fn end_last_statement(text: &mut String, variables: &Variables) {
         text.insert(last.span.bytes.end, ';');
     }
     text.extend((!text.is_empty() && !text.ends_with('\n')).then_some('\n'));
-}
-
-fn save(path: &Path, text: &str) -> Result<(), Diagnostic> {
-    let write = || {
-        let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        fs::create_dir_all(path.with_file_name(""))?;
-        let usual = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-        let permissions = fs::metadata(&path).map_or(usual, |old| old.permissions());
-        let mut new = tempfile::Builder::new().permissions(permissions).tempfile_in(path.with_file_name(""))?;
-        new.write_all(text.as_bytes()).and_then(|()| new.as_file().sync_data())?;
-        new.persist(path).map(drop).map_err(std::io::Error::from)
-    };
-    write().map_err(|error| Diagnostic::failed("output", format!("cannot write {}: {error}", path.display())))
 }
 
 /// Leaves out what an engine spells in a way that a model cannot hold.

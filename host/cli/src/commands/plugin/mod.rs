@@ -43,7 +43,7 @@ pub(super) async fn run(global: &Global, command: PluginCommand) -> Outcome {
         PluginCommand::Build { directory, output, sign } => {
             let (name, bytes) = eltra_plugins::build(&directory, &standard)?;
             let (bytes, path) = (signed(bytes, sign)?, output.unwrap_or(directory.join(format!("{name}.wasm"))));
-            eltra_plugins::write(&path, &bytes)?;
+            eltra_project::save(&path, &bytes)?;
             say(
                 global,
                 format!("Built {}", path.display()),

@@ -1,5 +1,6 @@
 //! Parquet, whose columns have types of their own.
 
+mod int96;
 mod write;
 
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use crate::text::CHUNK_BYTES;
 
 /// On a column that is a list, a map or a struct, and is read as JSON.
 const NESTED: &str = "nested";
-/// On a column of the old timestamps, whose nanoseconds are not read.
+/// On a column of the old timestamps.
 const INT96: &str = "int96";
 const MOST_BATCH_ROWS: usize = 4096;
 
@@ -30,11 +31,17 @@ pub(crate) fn survey(table: &FileTable) -> Result<Survey> {
 
 pub(crate) fn open(table: &FileTable, file: &DataFile, wanted: &[usize]) -> Result<Reader> {
     let metadata = metadata(file)?;
-    let names: Vec<String> = columns(&metadata)?.into_iter().map(|column| column.name).collect();
+    let columns = columns(&metadata)?;
+    let names: Vec<String> = columns.iter().map(|column| column.name.clone()).collect();
     let fields = table.fields_in(&names, true)?;
     let mut roots: Vec<usize> = wanted.iter().map(|position| fields[*position]).collect();
     roots.sort_unstable();
     roots.dedup();
+    if roots.iter().any(|root| columns[*root].facts.has(INT96))
+        && let Some(name) = int96::finer_column(file.open()?, &roots).map_err(invalid_parquet)?
+    {
+        return Err(malformed("it has a time with a fraction of a microsecond").in_column(&name));
+    }
     let fields: Arc<[usize]> = fields.iter().map(|field| roots.binary_search(field).unwrap_or(0)).collect();
 
     let groups = metadata.metadata().row_groups();
@@ -74,7 +81,6 @@ fn metadata(file: &DataFile) -> Result<ArrowReaderMetadata> {
     if !roots.iter().any(|root| is_int96(root)) {
         return Ok(plain);
     }
-    // As nanoseconds, Spark's 9999-12-31 would wrap around.
     let fields = plain.schema().fields().iter().zip(roots).map(|(field, root)| match is_int96(root) {
         true => (**field).clone().with_data_type(DataType::Timestamp(TimeUnit::Microsecond, None)),
         false => (**field).clone(),
