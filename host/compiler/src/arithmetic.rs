@@ -18,15 +18,17 @@ const LEVELS: [&[Kind]; 3] = [
     &[Kind::StringConcat, Kind::Arrow, Kind::LongArrow],
 ];
 
+/// Only text that no grammar reads is nested deeper.
+const DEEPEST: usize = 200;
+
 pub(crate) struct Operation {
     pub(crate) sign: usize,
     /// From the first of the left operand to the last of the right.
     pub(crate) tokens: Range<usize>,
 }
 
-/// Of a SELECT that has been parsed, and so is not nested too deep.
 pub(crate) fn operations(binding: &Binding) -> Vec<Operation> {
-    let mut reader = Reader { binding, next: 0, found: Vec::new() };
+    let mut reader = Reader { binding, next: 0, depth: 0, found: Vec::new() };
     reader.until(|_| false);
     reader.found
 }
@@ -34,6 +36,7 @@ pub(crate) fn operations(binding: &Binding) -> Vec<Operation> {
 struct Reader<'a> {
     binding: &'a Binding,
     next: usize,
+    depth: usize,
     found: Vec<Operation>,
 }
 
@@ -53,10 +56,20 @@ impl Reader<'_> {
 
     /// Reads any clauses, and then the token that closes them.
     fn until(&mut self, is_closed: fn(&Self) -> bool) {
+        self.depth += 1;
         while self.token().is_some() && !is_closed(self) {
-            if self.starts_operand() { self.chain(0) } else { self.next += 1 }
+            let known = self.found.len();
+            if self.depth < DEEPEST && self.starts_operand() {
+                self.chain(0)
+            } else {
+                self.next += 1
+            }
+            // A window's frame takes no call.
+            if self.is_keyword("preceding") || self.is_keyword("following") {
+                self.found.truncate(known);
+            }
         }
-        self.next += 1;
+        (self.next, self.depth) = (self.next + 1, self.depth - 1);
     }
 
     fn starts_operand(&self) -> bool {

@@ -85,8 +85,6 @@ pub struct Binding {
     pub calls_unknown_function: bool,
     /// Names that are no column of any source, each with those that are. The engine has the last word on them.
     pub unresolved: Vec<(Located<Name>, Vec<String>)>,
-    /// Whether the binder has met each name in it.
-    pub(crate) is_understood: bool,
     pub(crate) tokens: Vec<Token>,
     /// By their first token: where each ends, and what takes its place.
     pub(crate) edits: BTreeMap<usize, (usize, Edit)>,
@@ -107,8 +105,8 @@ impl Binding {
     /// The same, with the results' names aside, but its arithmetic calls this [function](eltra_sql::fact::DECIMAL_FUNCTION).
     pub fn sql_calling(&self, function: &str, table: impl Fn(usize) -> Sql) -> Sql {
         let mut additions = BTreeMap::<usize, [String; 2]>::new();
-        for Operation { sign, tokens } in if self.is_understood { arithmetic::operations(self) } else { Vec::new() } {
-            additions.entry(tokens.start).or_default()[0] += &format!("{function}(");
+        for Operation { sign, tokens } in arithmetic::operations(self) {
+            additions.entry(tokens.start).or_default()[0] += &format!(" {function}(");
             additions.insert(sign, [", '".into(), "',".into()]);
             additions.entry(tokens.end - 1).or_default()[1].push(')');
         }

@@ -127,6 +127,7 @@ pub(crate) enum Command {
     Sql {
         /// The logical schema whose server runs it, and in which a bare table name is looked up
         schema: String,
+        /// One SELECT
         query: String,
         #[command(flatten)]
         assignments: Assignments,

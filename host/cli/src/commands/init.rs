@@ -26,7 +26,8 @@ pub(super) fn init(directory: &Path) -> Outcome {
         .and_then(|()| ignore_in_git(directory))
         .map_err(|error| Diagnostic::failed("output", format!("cannot write in {}: {error}", directory.display())))?;
     super::generate::write_schemas(directory)?;
-    output::print(format!("Created a sample project in {}. There, try `eltra run clerks`.\n", directory.display()))?;
+    let place = if directory == Path::new(".") { "this folder".into() } else { directory.to_string_lossy() };
+    output::print(format!("Created a sample project in {place}. There, try `eltra run clerks`.\n"))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -125,7 +125,7 @@ impl Binder<'_> {
         for argument in &list.args {
             match argument {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(operand))
-                    if matches!(&*name, "sum" | "avg" | "round" | "abs") =>
+                    if matches!(&*name, "sum" | "total" | "avg" | "round" | "abs") =>
                 {
                     self.expect(operand, Some(Expects::Number));
                 }
@@ -154,6 +154,7 @@ impl Binder<'_> {
             Expr::In { expr, target: ast::InTarget::List(list), .. } => {
                 list.iter().take(1).for_each(|first| self.compare(expr, first))
             }
+            Expr::UnaryOp { op: ast::UnaryOperator::Minus, expr } => self.expect(expr, Some(Expects::Number)),
             Expr::Like { expr, .. } | Expr::ILike { expr, .. } => self.expect(expr, Some(Expects::Text)),
             Expr::Extract { expr, .. } => self.expect(expr, Some(Expects::Moment)),
             Expr::Function(function) => self.function(function),

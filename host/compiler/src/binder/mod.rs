@@ -43,7 +43,6 @@ pub(crate) fn bind(query: &Query, tree: &ast::Query, catalog: &[Relation], techn
     let (is_row_wise, filters) = (binder.is_row_wise(tree), binder.filters_by_source());
     let outputs = (!shape.open).then(|| shape.fields.into_iter().map(|field| field.output).collect());
     (binder.understood && binder.bound_mentions == query.mentions.len()).then_some(Binding {
-        is_understood: true,
         outputs,
         only_picks,
         is_row_wise,

@@ -63,6 +63,7 @@ fn arrival(file: &DataFile, root: &Path, options: &Options) -> io::Result<Option
     match options.settle {
         Some(settle) if age < settle => return Ok(None),
         Some(_) => {}
+        None if before.len() == 0 => return Ok(None),
         None => std::thread::sleep(QUIET.saturating_sub(age)),
     }
     let (digest, location) =

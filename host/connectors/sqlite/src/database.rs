@@ -11,7 +11,7 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::{Connection, OpenFlags};
 
 use crate::error::OrError;
-use crate::{functions, value, worker};
+use crate::{functions, maths, value, worker};
 
 /// The cache is in KiB, and one each for the database and its work tables.
 const SETTINGS: &str = "pragma foreign_keys = on; pragma cache_size = -16384; pragma temp.cache_size = -16384; \
@@ -35,7 +35,8 @@ impl Database {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut connection = Connection::open_with_flags(file.unwrap_or(Path::new("")), flags).or_error()?;
         let trusted = Arc::<AtomicBool>::default();
-        guard(&mut connection, trusted.clone()).and_then(|()| functions::add(&connection)).or_error()?;
+        guard(&mut connection, trusted.clone()).or_error()?;
+        functions::add(&connection).and_then(|()| maths::add_functions(&connection)).or_error()?;
         Ok(Self { connection, read_only, in_transaction: false, trusted })
     }
 

@@ -1,9 +1,10 @@
 //! Decimal arithmetic for the embedded engine, which nobody chose for its doubles.
 //!
 //! A double that prints in 15 digits is taken for that decimal, and the exact result becomes its nearest double. So `1.1 * 3` is
-//! 3.3. All else is as in SQLite: integers stay integers, text counts as the number that it starts with, and `/ 0` is NULL.
+//! 3.3. As in SQLite, integers stay integers and `/ 0` is NULL. But text must be a number, and not only start with one.
 
 use eltra_connector::number::short_as_double;
+use eltra_connector::{Class, Error};
 use rusqlite::Connection;
 use rusqlite::functions::{Aggregate, Context, FunctionFlags, WindowAggregate};
 use rusqlite::types::{ToSql, ToSqlOutput, ValueRef};
@@ -14,17 +15,24 @@ pub(crate) fn add_functions(connection: &Connection) -> rusqlite::Result<()> {
     let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
     connection.create_scalar_function(FUNCTION, 3, flags, |call| {
         let sign = call.get_raw(1).as_bytes()?.first().copied().unwrap_or_default();
-        Ok(operands(call, 2).and_then(|(one, other)| one.operate(sign, other)))
+        Ok(operands(call, 2)?.and_then(|(one, other)| one.operate(sign, other)))
     })?;
     connection.create_scalar_function("round", 2, flags, |call| {
-        Ok(operands(call, 1).map(|(number, digits)| number.round(digits.double().clamp(0.0, 30.0) as u32)))
+        Ok(operands(call, 1)?.map(|(number, digits)| number.round(digits.double().clamp(0.0, 30.0) as u32)))
     })?;
     connection.create_window_function("sum", 1, flags, Summary::Sum)?;
+    connection.create_window_function("total", 1, flags, Summary::Total)?;
     connection.create_window_function("avg", 1, flags, Summary::Average)
 }
 
-fn operands(call: &Context<'_>, second: usize) -> Option<(Number, Number)> {
-    Number::of(call.get_raw(0)).zip(Number::of(call.get_raw(second)))
+fn operands(call: &Context<'_>, second: usize) -> rusqlite::Result<Option<(Number, Number)>> {
+    Ok(Number::of(call.get_raw(0))?.zip(Number::of(call.get_raw(second))?))
+}
+
+/// A quotient that was cut off leaves an error in the last bits, so that `7.61 / 30 * 15` would just miss 3.805.
+fn nearby_decimal(real: f64) -> f64 {
+    let is_near = |near: &f64| near.to_bits().abs_diff(real.to_bits()) <= 2;
+    format!("{real:.13e}").parse().ok().filter(is_near).unwrap_or(real)
 }
 
 #[derive(Clone, Copy)]
@@ -34,21 +42,18 @@ enum Number {
 }
 
 impl Number {
-    fn of(value: ValueRef<'_>) -> Option<Self> {
-        match value {
-            ValueRef::Null => None,
-            ValueRef::Integer(integer) => Some(Self::Integer(integer)),
-            ValueRef::Real(real) => Some(Self::Real(real)),
-            ValueRef::Text(text) | ValueRef::Blob(text) => Some(Self::at_start_of(text.trim_ascii_start())),
-        }
-    }
-
-    fn at_start_of(text: &[u8]) -> Self {
-        /// No double needs more.
-        const LONGEST: usize = 400;
-        let length = text.iter().take(LONGEST).take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
-        let parse = |text: &str| text.parse().map(Self::Integer).or_else(|_| text.parse().map(Self::Real)).ok();
-        (1..=length).rev().find_map(|end| parse(str::from_utf8(&text[..end]).ok()?)).unwrap_or(Self::Integer(0))
+    fn of(value: ValueRef<'_>) -> rusqlite::Result<Option<Self>> {
+        let text = match value {
+            ValueRef::Null => return Ok(None),
+            ValueRef::Integer(integer) => return Ok(Some(Self::Integer(integer))),
+            ValueRef::Real(real) => return Ok(Some(Self::Real(real))),
+            ValueRef::Text(text) | ValueRef::Blob(text) => String::from_utf8_lossy(text.trim_ascii()),
+        };
+        let real = || text.parse().ok().filter(|real: &f64| real.is_finite()).map(Self::Real);
+        let refusal =
+            || Error::new(Class::Value, format!("cannot compute with {}: it is not a number", Error::excerpt(&text)));
+        let number = text.parse().map(Self::Integer).ok().or_else(real);
+        number.map(Some).ok_or_else(|| rusqlite::Error::UserFunctionError(refusal().into()))
     }
 
     fn double(self) -> f64 {
@@ -86,7 +91,7 @@ impl Number {
             b'*' => self.double() * other.double(),
             _ => self.double() / other.double(),
         };
-        Some(whole.map_or_else(|| Self::Real(exact().unwrap_or_else(inexact)), Self::Integer))
+        Some(whole.map_or_else(|| Self::Real(exact().unwrap_or_else(|| nearby_decimal(inexact()))), Self::Integer))
     }
 
     /// A half goes away from zero.
@@ -149,6 +154,8 @@ impl Decimal {
 
 enum Summary {
     Sum,
+    /// A sum that is never NULL or an integer.
+    Total,
     Average,
 }
 
@@ -163,8 +170,7 @@ struct Total {
 }
 
 impl Total {
-    fn add(&mut self, times: i8, value: ValueRef<'_>) {
-        let Some(number) = Number::of(value) else { return };
+    fn add(&mut self, times: i8, number: Number) {
         self.count += i64::from(times);
         self.reals += i64::from(times) * i64::from(matches!(number, Number::Real(_)));
         if let Some(exact) = number.decimal().and_then(|decimal| self.exact.plus(times, decimal)) {
@@ -177,7 +183,8 @@ impl Total {
     }
 
     fn double(&self) -> f64 {
-        self.exact.double() + self.rest.0 + self.rest.1
+        let (exact, rest) = (self.exact.double(), self.rest.0 + self.rest.1);
+        if rest == 0.0 { exact } else { nearby_decimal(exact + rest) }
     }
 }
 
@@ -187,8 +194,7 @@ impl Aggregate<Total, Option<Number>> for Summary {
     }
 
     fn step(&self, call: &mut Context<'_>, total: &mut Total) -> rusqlite::Result<()> {
-        total.add(1, call.get_raw(0));
-        Ok(())
+        Number::of(call.get_raw(0)).map(|number| number.into_iter().for_each(|number| total.add(1, number)))
     }
 
     fn finalize(&self, _: &mut Context<'_>, mut total: Option<Total>) -> rusqlite::Result<Option<Number>> {
@@ -198,19 +204,20 @@ impl Aggregate<Total, Option<Number>> for Summary {
 
 impl WindowAggregate<Total, Option<Number>> for Summary {
     fn value(&self, total: Option<&mut Total>) -> rusqlite::Result<Option<Number>> {
-        let Some(total) = total.filter(|total| total.count > 0) else { return Ok(None) };
+        let Some(total) = total.filter(|total| total.count > 0) else {
+            return Ok(matches!(self, Self::Total).then_some(Number::Real(0.0)));
+        };
         match self {
             Self::Average => Ok(Number::Real(total.double()).operate(b'/', Number::Integer(total.count))),
-            Self::Sum if total.reals > 0 => Ok(Some(Number::Real(total.double()))),
-            Self::Sum => match (total.exact.unscaled / 10i128.pow(total.exact.scale)).try_into() {
+            Self::Sum if total.reals == 0 => match (total.exact.unscaled / 10i128.pow(total.exact.scale)).try_into() {
                 Ok(integer) => Ok(Some(Number::Integer(integer))),
                 Err(_) => Err(rusqlite::Error::UserFunctionError("integer overflow".into())),
             },
+            Self::Sum | Self::Total => Ok(Some(Number::Real(total.double()))),
         }
     }
 
     fn inverse(&self, call: &mut Context<'_>, total: &mut Total) -> rusqlite::Result<()> {
-        total.add(-1, call.get_raw(0));
-        Ok(())
+        Number::of(call.get_raw(0)).map(|number| number.into_iter().for_each(|number| total.add(-1, number)))
     }
 }

@@ -10,6 +10,7 @@ mod decimal;
 mod error;
 mod functions;
 mod insert;
+mod maths;
 mod session;
 mod value;
 mod worker;

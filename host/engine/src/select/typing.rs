@@ -117,8 +117,9 @@ impl Select {
             // As text it is kept, but would be compared and added wrongly. So in a computation it is refused.
             _ if would_round && self.binding.uses[&origin] == Use::Picked => Type::TEXT,
             // Some engines would compare it as text without a word. The read refuses what is no number.
-            Type::TEXT if is_expected(Expects::Number) && !is_expected(Expects::Text) => {
-                if self.binding.outputs.iter().flatten().any(|output| output.origins.contains(&origin)) {
+            Type::TEXT if is_expected(Expects::Number) => {
+                let is_given = self.binding.outputs.iter().flatten().any(|output| output.origins.contains(&origin));
+                if is_given || is_expected(Expects::Text) {
                     return Err(self.both_text_and_number(origin));
                 }
                 Type::Numeric
