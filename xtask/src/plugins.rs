@@ -1,7 +1,7 @@
 //! Builds the standard plugins into the components that are committed and embedded.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use eltra_test_servers::cache;
@@ -40,7 +40,10 @@ pub(crate) fn build(name: &str) -> Result<Vec<u8>> {
 }
 
 fn registries() -> Vec<PathBuf> {
-    let folders = fs::read_dir(Path::new(env!("CARGO_HOME")).join("registry/src")).into_iter().flatten().flatten();
+    // Only rustup sets the variable.
+    let usual = || std::env::home_dir().unwrap_or_default().join(".cargo");
+    let home = std::env::var_os("CARGO_HOME").map_or_else(usual, PathBuf::from);
+    let folders = fs::read_dir(home.join("registry/src")).into_iter().flatten().flatten();
     folders.map(|folder| folder.path()).collect()
 }
 
