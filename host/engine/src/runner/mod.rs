@@ -197,10 +197,11 @@ impl<'r, 'a> Runner<'r, 'a> {
 
     pub(crate) async fn commit_unlogged(&mut self, link: &Link) -> Result<()> {
         self.committing.set(true);
+        let is_server = link.runs_sql() && !link.technology().facts.has(eltra_sql::fact::ONE_WRITER);
         link.call(Client::commit).await.map_err(|fault| match fault.code {
             "connection" => fault.with_origin(Origin::InDoubt),
-            // A database that fails to sync its log may find the commit there later.
-            "resource" | "connector" if link.runs_sql() => fault.with_origin(Origin::InDoubt),
+            // A server that fails to sync its log may find the commit there later. A database in a file rolls back at once.
+            "resource" | "connector" if is_server => fault.with_origin(Origin::InDoubt),
             _ => fault,
         })
     }
