@@ -120,7 +120,11 @@ impl Connection for Session {
     /// Some servers would roll a failed transaction back, and report success. They refuse any query in it.
     async fn commit(&mut self) -> Result<()> {
         self.driver.rows(self.engine.profile.sql.about.clone()).await?;
-        self.end(true).await
+        // A driver may give a lost connection the state of any other error, so only a constraint is sure to have undone it.
+        self.end(true).await.map_err(|error| match error.class() {
+            Class::Constraint => error,
+            _ => Error::new(Class::Connection, &error.message),
+        })
     }
 
     async fn close(self: Box<Self>, _interrupted: bool) {
